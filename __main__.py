@@ -1,0 +1,5 @@
+"""`python -m karstwave`."""
+
+from karstwave.cli.app import main
+
+main()

@@ -1,0 +1,29 @@
+"""Errors whose message is meant for the user, and is shown without a traceback."""
+
+
+class KarstwaveError(Exception):
+    """Something that the user can act on."""
+
+
+class ScenarioError(KarstwaveError):
+    """A scenario is unreadable, impossible or too large."""
+
+
+class MeshError(KarstwaveError):
+    """gmsh failed, or made a mesh that is unfit to solve."""
+
+
+class SolveError(KarstwaveError):
+    """A solve blew up or lost track of its energy."""
+
+
+class StoreError(KarstwaveError):
+    """A run folder is missing, busy, foreign or too new."""
+
+
+class DamagedRecordError(StoreError):
+    """Stored data is incomplete, or differs from its checksum."""
+
+
+class CampaignError(KarstwaveError):
+    """A campaign could not finish."""

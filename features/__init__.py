@@ -1,0 +1,1 @@
+"""Rotational expansion, picks and ray theory."""

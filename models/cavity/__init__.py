@@ -1,0 +1,1 @@
+"""The paper's cavity locators, and its study of them."""

@@ -1,0 +1,1 @@
+"""The work itself as plain functions, for flows, workers and the command line alike."""

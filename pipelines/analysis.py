@@ -1,0 +1,106 @@
+"""From a campaign's stored solves to its rings, cases, models, metrics and report."""
+
+import json
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from karstwave.errors import CampaignError
+from karstwave.features.cases import expand_cases, feature_matrix, label_matrix
+from karstwave.meshing.plan import MeshPlan
+from karstwave.models.cavity import study
+from karstwave.models.cavity.locators import LOCATORS, make_locator
+from karstwave.models.cavity.metrics import paper_metrics, solve_metrics
+from karstwave.models.saving import model_bytes
+from karstwave.pipelines.jobs import Failure, Job, Runner, log, with_progress
+from karstwave.reports.campaign import Findings, campaign_report, featured_ring
+from karstwave.scenario.case import Case
+from karstwave.scenario.settings import Learning, Scenario
+from karstwave.store.files import checksum, write_atomically
+from karstwave.store.folder import CASES, METRICS, MODELS, REPORT, RINGS, RunFolder
+from karstwave.store.groups import write_group
+from karstwave.store.records import gather_rings, provenance, read_mesh, read_solve
+
+
+def fit_for_saving(
+    kind: str, features: np.ndarray, labels: np.ndarray, settings: Learning
+) -> bytes:
+    """A locator fitted to every case, as the content of a skops file."""
+    return model_bytes(make_locator(kind, settings).fit(features, labels))
+
+
+def _learn(
+    cases: xr.Dataset, scenario: Scenario, runner: Runner
+) -> tuple[dict[study.Trial, Any], list[Any], dict[str, bytes]]:
+    """Each trial's outcome, the baseline's scores for each layout, and saved models by path."""
+    settings, labels = scenario.models, label_matrix(cases)
+
+    def for_trial(trial: study.Trial) -> tuple[Any, ...]:
+        features = feature_matrix(cases, trial.sensors, trial.features, trial.picks)
+        return trial, features, labels, cases.ring.values, settings
+
+    def for_baseline(count: int) -> tuple[Any, ...]:
+        return study.peak_times(cases, count), labels, scenario
+
+    def for_saving(kind: str, count: int) -> tuple[Any, ...]:
+        return kind, feature_matrix(cases, count), labels, settings
+
+    trials = {
+        trial: Job(trial.name, study.run_trial, partial(for_trial, trial))
+        for trial in study.trials(scenario)
+    }
+    baselines = [
+        Job(f"sphere fit, {count} sensors", study.run_baseline, partial(for_baseline, count))
+        for count in settings.sensor_counts
+    ]
+    models = {
+        f"{MODELS}/{kind}-{count}-sensors.skops": Job(
+            f"final {kind}, {count} sensors", fit_for_saving, partial(for_saving, kind, count)
+        )
+        for kind in LOCATORS
+        for count in settings.sensor_counts
+    }
+    jobs, results = [*baselines, *models.values(), *trials.values()], {}
+    for index, result in with_progress(runner, "train", jobs):
+        if isinstance(result, Failure):
+            raise CampaignError(f"training failed ({jobs[index].name}): {result.reason}")
+        results[jobs[index]] = result
+    return (
+        {trial: results[job] for trial, job in trials.items()},
+        [results[job] for job in baselines],
+        {path: results[job] for path, job in models.items()},
+    )
+
+
+def derive_results(
+    folder: RunFolder, scenario: Scenario, solved: list[Case], runner: Runner
+) -> dict[str, str]:
+    """Write all that follows from the `solved` cases, intact first. Returns checksums by path."""
+    solutions = [read_solve(folder, case) for case in solved]
+    rings = gather_rings(solved[1:], solutions[1:])
+    cases = expand_cases(rings, solutions[0].acceleration, solved[0], scenario.models.sensor_counts)
+    write_group(folder.path / RINGS, rings)
+    write_group(folder.path / CASES, cases)
+
+    outcomes, baselines, files = _learn(cases, scenario, runner)
+    metrics = {
+        "data": "synthetic",
+        "versions": provenance()["versions"],
+        "solves": solve_metrics(solutions),
+        "paper": paper_metrics(scenario, cases, [row for row, _ in outcomes.values()], baselines),
+    }
+    log.info("Writing the report.")
+    shown = featured_ring(rings)
+    mesh = read_mesh(folder, MeshPlan.for_case(solved[1 + shown]).identity)
+    misses = {trial: error for trial, (_, error) in outcomes.items()}
+    findings = Findings(
+        scenario, rings, cases, solutions[0], shown, mesh, solutions[1 + shown], metrics, misses
+    )
+    files[METRICS] = json.dumps(metrics, indent=1, allow_nan=False).encode()
+    files[REPORT] = campaign_report(findings).encode()
+    for name, content in files.items():
+        write_atomically(folder.path / name, content)
+    written = [*files, f"{RINGS}/zarr.json", f"{CASES}/zarr.json"]
+    return {name: checksum((folder.path / name).read_bytes()) for name in written}

@@ -1,0 +1,63 @@
+"""Independent pieces of work, and the interface of whatever runs them."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from karstwave.errors import KarstwaveError
+
+log = logging.getLogger("karstwave")
+
+
+@dataclass(frozen=True)
+class Job:
+    """A call that can run on any machine. Its arguments are fetched only when it is about to."""
+
+    name: str
+    function: Callable[..., Any]
+    arguments: Callable[[], tuple[Any, ...]]
+
+
+class Failure(NamedTuple):
+    reason: str
+
+
+class Progress(NamedTuple):
+    """Travels with log records, as their `progress` attribute."""
+
+    stage: str
+    done: int
+    total: int
+
+
+# Given a stage's name and jobs, yields each job's index with its result or Failure, in any order.
+Runner = Callable[[str, Sequence[Job]], Iterator[tuple[int, Any]]]
+
+
+def attempt(function: Callable[..., Any], *arguments: Any) -> Any:
+    """The call's result, or a Failure, so that one bad case does not stop the rest."""
+    try:
+        return function(*arguments)
+    except KarstwaveError as error:
+        return Failure(str(error))
+    except Exception as error:
+        return Failure(f"{type(error).__name__}: {error}")
+
+
+def run_here(stage: str, jobs: Sequence[Job]) -> Iterator[tuple[int, Any]]:
+    """The Runner that needs no cluster: one job after another, in this process."""
+    for index, job in enumerate(jobs):
+        yield index, attempt(job.function, *job.arguments())
+
+
+def with_progress(runner: Runner, stage: str, jobs: Sequence[Job]) -> Iterator[tuple[int, Any]]:
+    """Run `jobs`, and log each one as done once the caller has dealt with its result."""
+    if not jobs:
+        return
+    log.debug("%s: starting", stage, extra={"progress": Progress(stage, 0, len(jobs))})
+    for done, (index, result) in enumerate(runner(stage, jobs), 1):
+        yield index, result
+        log.debug(
+            "%s: %s", stage, jobs[index].name, extra={"progress": Progress(stage, done, len(jobs))}
+        )

@@ -1,0 +1,1 @@
+"""Validated settings, presets, case lists and case identities."""

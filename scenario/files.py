@@ -1,0 +1,115 @@
+"""Scenario files: reading them with helpful errors, and writing the commented default."""
+
+import difflib
+import json
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from karstwave.errors import ScenarioError
+from karstwave.scenario.physics import Cavity, Force, Hammer, Section
+from karstwave.scenario.presets import PRESETS
+from karstwave.scenario.settings import Scenario
+
+_LARGEST_FILE = 5_000_000  # bytes
+_MOST_FAULTS = 10
+_TABLES: dict[str, type[Section]] = {
+    name: type(table) for name, table in Scenario() if isinstance(table, Section)
+}
+_KEYS: dict[str, type[Section]] = {
+    "": Scenario,
+    **_TABLES,
+    "hammer": Hammer,
+    "force": Force,
+    "cavity": Cavity,
+    "extra": Cavity,
+}
+_TOML_WORDS = {
+    "tuple_type": "should be a list, in [square brackets] or as [[double-bracket]] tables",
+    "model_type": "should be one table, headed in [single brackets]",
+    "float_type": "should be a number, with no quotes or units",
+    "int_type": "should be a whole number, with no quotes",
+}
+
+
+def load_scenario(path: Path | str | None = None, preset: str | None = None) -> Scenario:
+    """The scenario in a TOML file, or the default one, with a preset's keys on top."""
+    tables = _read_toml(Path(path)) if path else {}
+    if preset is not None:
+        if preset not in PRESETS:
+            raise ScenarioError(f"there is no preset {preset!r}; choose from {', '.join(PRESETS)}")
+        for name, keys in PRESETS[preset].items():
+            if isinstance(tables.setdefault(name, {}), dict):
+                tables[name] |= keys
+    return parse_scenario(tables, str(path or "the scenario"))
+
+
+def parse_scenario(tables: dict[str, Any], origin: str = "the scenario") -> Scenario:
+    """Validate `tables`. Raises ScenarioError, naming each wrong key and what to do about it."""
+    try:
+        return Scenario.model_validate(tables)
+    except ValidationError as error:
+        faults = "".join(f"\n  {_explain(fault)}" for fault in error.errors()[:_MOST_FAULTS])
+        raise ScenarioError(f"{origin} is not valid:{faults}") from None
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > _LARGEST_FILE:
+            raise ScenarioError(
+                f"{path} is over {_LARGEST_FILE // 10**6} MB, too large for a scenario"
+            )
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise ScenarioError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise ScenarioError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise ScenarioError(f"{path} is not valid TOML: {error}") from None
+
+
+def _explain(fault: ErrorDetails) -> str:
+    names = ["", *(part for part in fault["loc"] if isinstance(part, str))]
+    path = "".join(
+        f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in fault["loc"]
+    )
+    key = path.replace(".source.hammer", ".source").replace(".source.force", ".source").lstrip(".")
+    if fault["type"] == "extra_forbidden":
+        return f"{key}: unknown key; {_suggest(names[-1], names[-2])}"
+    if fault["type"] == "value_error":
+        return f"{key}: {fault['ctx']['error']}".removeprefix(": ")
+    wrong = _TOML_WORDS.get(fault["type"], fault["msg"].removeprefix("Input "))
+    field = _KEYS[names[-2]].model_fields.get(names[-1])
+    meaning = f" ({field.description})" if field and field.description else ""
+    return f"{key} = {json.dumps(fault['input'], default=str)[:60]}: {wrong}{meaning}"
+
+
+def _suggest(key: str, table: str) -> str:
+    known = list(_KEYS[table].model_fields)
+    for close in difflib.get_close_matches(key.lower(), known, n=1, cutoff=0.7):
+        return f"did you mean {close}?"
+    for other in ("hammer", "force"):
+        if table in ("hammer", "force") and key in _KEYS[other].model_fields:
+            return f'it needs kind = "{other}"'
+    homes = [f"[{name}]" for name, section in _TABLES.items() if key in section.model_fields]
+    return f"it belongs under {' or '.join(homes)}" if homes else f"the keys are {', '.join(known)}"
+
+
+def default_scenario_text() -> str:
+    """The default scenario as TOML, with each key's meaning and unit beside it."""
+
+    def lines(table: Section) -> list[str]:
+        return [
+            f"{f'{key} = {json.dumps(value)}':<28} # {type(table).model_fields[key].description}"
+            for key, value in table.model_dump(mode="json").items()
+        ]
+
+    text = ["# A karstwave scenario. Every key is optional, and these are the defaults."]
+    for name, section in _TABLES.items():
+        text += ["", f"# {section.__doc__}", f"[{name}]", *lines(section())]
+    text += ["", "# For `karstwave solve`: one table for each cavity, or none for intact ground."]
+    text += [f"# {line}" for line in ["[[cavity]]", *lines(Cavity())]]
+    return "\n".join(text) + "\n"

@@ -1,0 +1,129 @@
+"""A whole scenario: the physics of one solve, a campaign of them, and the models to train."""
+
+import itertools
+import math
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field
+from pydantic import model_validator as rule
+
+from karstwave.errors import ScenarioError
+from karstwave.scenario.case import Case
+from karstwave.scenario.physics import Cavity, Cover, Diameter, Offset, Real, Section, Whole
+
+MOST_CASES = 20_000
+
+_Distinct = AfterValidator(lambda values: tuple(sorted(set(values))))
+
+
+class Campaign(Section):
+    """The cavities that `run` solves, one at a time. An intact solve is always added."""
+
+    offsets: Annotated[tuple[Offset, ...], _Distinct] = Field(
+        (0.0, 2.0, 4.0, 6.0, 8.0, 10.0), description="horizontal distances from the source, m"
+    )
+    covers: Annotated[tuple[Cover, ...], _Distinct] = Field(
+        (2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0), description="depths of the top, m"
+    )
+    diameters: Annotated[tuple[Diameter, ...], _Distinct] = Field(
+        (4.0, 6.0, 8.0), description="diameters, m"
+    )
+    grid: Literal["paper", "full"] = Field(
+        "paper", description='"paper" keeps cover <= 8 - offset/2; "full" keeps every combination'
+    )
+    extra: tuple[Cavity, ...] = Field(
+        (), description="more cavities, as in [{offset = 3, cover = 2.5, diameter = 5}]"
+    )
+
+    @rule(mode="after")
+    def _can_be_expanded(self) -> Self:
+        if self.combinations + len(self.extra) > MOST_CASES:
+            raise ValueError(
+                f"offsets, covers, diameters and extra make {self.combinations + len(self.extra)} "
+                f"cases; shorten them to make at most {MOST_CASES}"
+            )
+        if any(cavity.azimuth for cavity in self.extra):
+            raise ValueError("rotation supplies every azimuth, so leave azimuth out of extra")
+        return self
+
+    @property
+    def combinations(self) -> int:
+        return len(self.offsets) * len(self.covers) * len(self.diameters)
+
+    def on_grid(self) -> list[Cavity]:
+        every = itertools.product(self.offsets, self.covers, self.diameters)
+        return [
+            Cavity(offset=offset, cover=cover, diameter=diameter)
+            for offset, cover, diameter in every
+            if self.grid == "full" or cover <= 8 - offset / 2
+        ]
+
+    def cavities(self) -> list[Cavity]:
+        return list(dict.fromkeys([*self.on_grid(), *self.extra]))
+
+
+class Learning(Section):
+    """How locators are trained and scored. Changing these solves nothing again."""
+
+    sensor_counts: Annotated[tuple[Annotated[Whole, Field(ge=1)], ...], _Distinct] = Field(
+        (4, 6), min_length=1, description="sensors in a layout; each must divide sensors.count"
+    )
+    tolerances: Annotated[tuple[Annotated[Real, Field(gt=0)], ...], _Distinct] = Field(
+        (1.0, 2.0), min_length=1, max_length=6, description="errors that still count as a hit, m"
+    )
+    neighbours: Whole = Field(5, ge=1, le=100, description="k of the k-nearest-neighbour model")
+    trees: Whole = Field(100, ge=1, le=2000, description="trees in the random forest")
+    leaf_size: Whole = Field(20, ge=1, description="fewest cases in a tree's leaf")
+    tree_depth: Whole = Field(10, ge=1, le=100, description="greatest depth of a tree")
+    splits: Whole = Field(10, ge=1, le=100, description="random 4:1 splits to average")
+    forest_splits: Whole = Field(1, ge=1, le=100, description="the same, for the slower forest")
+    folds: Whole = Field(5, ge=2, le=1000, description="folds when whole solves are held out")
+    seed: Whole = Field(0, ge=0, lt=2**32, description="seed of the splits and the trees")
+
+
+class Scenario(Case):
+    """Everything that a scenario file can say. Every key is optional."""
+
+    campaign: Campaign = Campaign()
+    models: Learning = Learning()
+
+    def case(self, *cavities: Cavity) -> Case:
+        """This scenario's physics, with these cavities in place of its own."""
+        return Case(
+            soil=self.soil,
+            source=self.source,
+            sensors=self.sensors,
+            mesh=self.mesh,
+            cavity=cavities,
+        )
+
+    def campaign_cases(self) -> list[Case]:
+        """The intact case, then one for each of the campaign's cavities.
+
+        Raises ScenarioError if no locator could be trained on them.
+        """
+        cavities, ring = self.campaign.cavities(), self.sensors.count
+        if len(cavities) < 2:
+            raise ScenarioError(
+                f"campaign: {len(cavities)} cavities are too few to train on; add offsets, "
+                'covers or diameters, or set grid = "full" to keep covers deeper than 8 - offset/2'
+            )
+        for count in self.models.sensor_counts:
+            if ring % count:
+                divisors = ", ".join(str(n) for n in range(1, ring + 1) if ring % n == 0)
+                raise ScenarioError(
+                    f"models.sensor_counts: {count} does not divide sensors.count ({ring}); "
+                    f"choose from {divisors}"
+                )
+        if self.models.neighbours > self.fewest_training_cases():
+            raise ScenarioError(
+                f"models.neighbours: {self.models.neighbours} is more than the "
+                f"{self.fewest_training_cases()} cases to train on; lower it, or add cavities"
+            )
+        return [self.case(), *map(self.case, cavities)]
+
+    def fewest_training_cases(self) -> int:
+        """The size of the smallest training set that any split leaves."""
+        solves = len(self.campaign.cavities())
+        held_out = math.ceil(solves / min(self.models.folds, solves))
+        return min((solves - held_out) * self.sensors.count, solves * self.sensors.count * 4 // 5)

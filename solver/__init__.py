@@ -1,0 +1,1 @@
+"""Mesh arrays to sensor traces."""

@@ -1,0 +1,40 @@
+"""Which batches and nodes the first wave can have reached, so that the rest are skipped."""
+
+import numpy as np
+
+from karstwave.solver.batches import Batches
+from karstwave.solver.ground import Ground
+
+_HASTE = 1.05  # the front keeps ahead of the P wave by this factor, and by one element
+
+
+class _Prefixes:
+    """Finds, in each thread's run of items, the shortest prefix that holds all within a radius."""
+
+    def __init__(self, distances: np.ndarray, stops: np.ndarray) -> None:
+        runs = np.split(distances, stops)[:-1]
+        self._nearest_later = [np.minimum.accumulate(run[::-1])[::-1].copy() for run in runs]
+        self._starts = [0, *stops[:-1].tolist()]
+
+    def within(self, radius: float) -> np.ndarray:
+        pairs = zip(self._starts, self._nearest_later, strict=True)
+        return np.array([(start, start + nearest.searchsorted(radius)) for start, nearest in pairs])
+
+
+class Front:
+    def __init__(self, ground: Ground, batches: Batches) -> None:
+        plan, table = ground.mesh.plan, batches.elements.read_nodes.reshape(-1, 32 * 8)
+        self._lead, self._speed = plan.footprint + plan.surface_size, _HASTE * ground.soil.p_speed
+        to_batch = np.linalg.norm(ground.positions, axis=1)[batches.nodes][table].min(axis=1)
+        to_pair = np.full(batches.rows // 2, np.inf)
+        np.minimum.at(to_pair, table.ravel() // 2, to_batch.repeat(table.shape[1]))
+        stops = batches.spans[:, 1]
+        self._batches = _Prefixes(to_batch, stops)
+        self._pairs = _Prefixes(
+            to_pair, np.maximum.accumulate(table.max(axis=1))[stops - 1].astype(int) // 2 + 1
+        )
+
+    def spans(self, time: float) -> tuple[np.ndarray, np.ndarray]:
+        """Each thread's range of batches, and its even range of rows, at `time` (s)."""
+        radius = self._lead + self._speed * time
+        return self._batches.within(radius), 2 * self._pairs.within(radius)

@@ -1,0 +1,64 @@
+"""The ring of sensors: from nodal velocities to the accelerations that a recorder keeps."""
+
+import math
+
+import numpy as np
+from scipy import sparse
+from scipy.interpolate import make_interp_spline
+from scipy.ndimage import gaussian_filter1d
+from scipy.signal import butter, sosfiltfilt
+
+from karstwave.meshing.plan import dominant_frequency
+from karstwave.scenario.case import Case
+from karstwave.solver.batches import Batches
+from karstwave.solver.ground import Ground
+from karstwave.solver.solution import azimuths, sample_times
+
+_WINDOW = 4.0  # standard deviations of the low-pass, on each side
+# Above this many times the dominant frequency, the source has under a millionth of its spectrum's
+# peak. All that is there is rounding noise, which no mesh sized for the source could resolve.
+_BAND = 4.0
+_RUN_OUT = 6.0  # radians of that limit, which let its filter settle
+
+
+def steps_needed(case: Case, step: float) -> int:
+    """Enough to fill the filters' windows at the last sample."""
+    window = max(
+        _WINDOW * case.sensors.lowpass_sigma, _RUN_OUT / (_BAND * dominant_frequency(case))
+    )
+    return math.ceil((sample_times(case.sensors)[-1] + window) / step) + 1
+
+
+def record(case: Case, velocity: np.ndarray, step: float) -> np.ndarray:
+    """Accelerations (..., sample) from `velocity` (..., step), which lies between the steps."""
+    sensors, time = case.sensors, sample_times(case.sensors)
+    acceleration = np.diff(velocity.astype(float), prepend=0) / step
+    if sensors.lowpass:
+        width = sensors.lowpass_sigma / step
+        acceleration = gaussian_filter1d(acceleration, width, mode="constant", truncate=_WINDOW)
+    else:
+        band = butter(8, _BAND * dominant_frequency(case) * step / math.pi, output="sos")
+        acceleration = sosfiltfilt(band, acceleration, padlen=velocity.shape[-1] - 1)
+    trace = make_interp_spline(np.arange(velocity.shape[-1]) * step, acceleration, k=5, axis=-1)
+    # Leapfrog runs a frequency w fast by (w step)^2 / 24. Undo that over the waves' travel time.
+    travelled = (time - case.source.launch_time).clip(0, 2 * sensors.radius / case.soil.s_speed)
+    return trace(time) + step**2 / 24 * (travelled * trace(time, 3) + 3 * trace(time, 2))
+
+
+def ring_probes(case: Case, ground: Ground, batches: Batches) -> sparse.csr_array:
+    """The matrix from a flattened field to the sensors' radial, transverse and vertical parts."""
+    angle = np.radians(azimuths(case.sensors))
+    cos, sin = np.cos(angle), np.sin(angle)
+    # A sensor beyond the mirror plane reads its image, with the y component reversed.
+    side = np.where(ground.mesh.plan.mirrored & (sin < 0), -1, 1)
+    nodes, weights = ground.surface_probes(case.sensors.radius * np.column_stack([cos, side * sin]))
+    zero = np.zeros_like(angle)
+    axes = np.array([[cos, side * sin, zero], [-sin, side * cos, zero], [zero, zero, zero + 1]])
+    values = np.einsum("cas,sn->scna", axes, weights).astype(np.float32)
+    columns = np.broadcast_to(
+        4 * batches.rows_of(nodes)[:, None, :, None] + np.arange(3), values.shape
+    )
+    starts = np.arange(0, values.size + 1, 3 * nodes.shape[1])
+    return sparse.csr_array(
+        (values.ravel(), columns.ravel(), starts), (3 * len(angle), 4 * batches.rows)
+    )

@@ -1,0 +1,85 @@
+"""One blow on one mesh, from first contact to the ring of traces."""
+
+import time
+
+import numpy as np
+
+from karstwave.errors import SolveError
+from karstwave.meshing.mesh import Mesh
+from karstwave.scenario.case import Case
+from karstwave.solver import recorder
+from karstwave.solver.compiling import cpu_seconds, using_threads
+from karstwave.solver.solution import Solution, azimuths, sample_times
+from karstwave.solver.stepper import Stepper
+
+MOST_ENERGY_ERROR = 0.1  # of the energy supplied
+_AUDITS = 60
+
+
+def run_steps(stepper: Stepper, case: Case) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Sensor velocities (sensor, component, step), audit times, and energies (audit, term)."""
+    probes = recorder.ring_probes(case, stepper.ground, stepper.batches)
+    steps = recorder.steps_needed(case, stepper.step)
+    # Audits crowd towards the start, where the blow is.
+    audits = set(((steps - 1) * np.linspace(0, 1, _AUDITS) ** 1.5).astype(int).tolist())
+    velocity, energy = np.empty((steps, probes.shape[0]), np.float32), []
+    with np.errstate(all="ignore"):  # a blow-up is caught below
+        for index in range(steps):
+            if index in audits:
+                energy.append(stepper.advance_and_audit())
+                if not np.isfinite(energy[-1]).all():
+                    raise SolveError(
+                        f"the solve blew up: its energy is not finite after {index} steps"
+                    )
+            else:
+                stepper.advance()
+            velocity[index] = probes @ stepper.nodes.velocity.ravel()
+    return (
+        velocity.T.reshape(-1, 3, steps),
+        stepper.step * np.array(sorted(audits)),
+        np.array(energy),
+    )
+
+
+def energy_error(energy: np.ndarray) -> float:
+    """The worst imbalance, as a share of the most energy supplied. Raises SolveError if large."""
+    supplied, found = energy[:, 0], energy[:, 1:].sum(axis=1)
+    error = float(np.abs(supplied - found).max() / (supplied.max() or 1))
+    if not 0 <= error <= MOST_ENERGY_ERROR:
+        raise SolveError(
+            f"the solve's energy is out of balance by {abs(error):.0%}, and the limit is "
+            f"{MOST_ENERGY_ERROR:.0%}; try a finer mesh.accuracy"
+        )
+    return error
+
+
+def simulate(case: Case, mesh: Mesh, threads: int = 1) -> Solution:
+    """Solve `case` on its mesh. Raises SolveError rather than return an unsound ring."""
+    with using_threads(threads):
+        start = cpu_seconds()
+        stepper = Stepper(case, mesh, threads)
+        ready, clock = cpu_seconds(), time.perf_counter()
+        velocity, audit_time, energy = run_steps(stepper, case)
+        finished, wall = cpu_seconds(), time.perf_counter() - clock
+        summary = {
+            "setup_cpu_s": ready - start,
+            "solve_cpu_s": finished - ready,
+            "solve_wall_s": wall,
+            "penetration_m": stepper.source.penetration,
+            "energy_error": energy_error(energy),
+            "elements": len(mesh.tetrahedra),
+            "stiff_elements": stepper.zone.elements,
+            "extra_passes": stepper.zone.passes,
+            "steps": stepper.steps_taken,
+            "step_s": stepper.step,
+            "threads": threads,
+        }
+        acceleration = recorder.record(case, velocity, stepper.step).astype(np.float32)
+    return Solution(
+        sample_times(case.sensors),
+        azimuths(case.sensors),
+        acceleration,
+        audit_time,
+        energy,
+        summary,
+    )

@@ -1,0 +1,97 @@
+"""The struck ground, one time step after another."""
+
+import numpy as np
+
+from karstwave.meshing.mesh import Mesh
+from karstwave.scenario.case import Case
+from karstwave.scenario.physics import Hammer
+from karstwave.solver import timestep
+from karstwave.solver.batches import Batches
+from karstwave.solver.forces import add_internal_forces
+from karstwave.solver.front import Front
+from karstwave.solver.ground import Ground
+from karstwave.solver.nodes import Nodes, advance, amend, take_rows
+from karstwave.solver.sources import FallingHammer, PointLoad, Z
+
+
+class Stepper:
+    """Holds the state of a solve. `step` is its time step, in s."""
+
+    def __init__(self, case: Case, mesh: Mesh, threads: int = 1) -> None:
+        self.ground = ground = Ground.discretise(mesh, case.soil)
+        longest = timestep.accurate_step(case)
+        self.zone = zone = timestep.stiff_zone(ground, longest, threads)
+        elastic = Batches.lay_out(ground, np.ones(len(ground.cells)), threads)
+        self.step = step = min(longest, timestep.stable_step(ground, elastic, zone))
+        self.batches = batches = elastic if case.soil.model == "elastic" else elastic.yielding()
+        self.steps_taken = 0
+
+        # Dashpots act on the mean of the old and the new velocity, which adds to the mass.
+        dashpots = ground.dashpots()
+        inverse_mass = ground.free_to_move() / (ground.mass[:, None] + step / 2 * dashpots)
+        zone.inverse_mass = zone.batches.field(inverse_mass)
+        self.nodes = Nodes(
+            displacement=batches.field(),
+            velocity=batches.field(),
+            force=batches.field(),
+            memory=batches.field(),
+            mobility=batches.field(step * inverse_mass),
+            dashpot=batches.field(dashpots),
+        )
+        self.source = (
+            FallingHammer(case.source, zone, mesh.plan.share, step)
+            if isinstance(case.source, Hammer)
+            else PointLoad(case.source, zone, mesh.plan.share, step)
+        )
+        self._front = Front(ground, batches)
+        self._mass = batches.field(ground.mass[:, None])
+        self._zone_rows = batches.rows_of(zone.batches.nodes)
+        self._zone_fields = [zone.batches.field() for _ in range(4)]
+        self._plastic = self._damped = self._absorbed = 0.0
+
+    def advance(self, audit: bool = False) -> float:
+        """Take one step. Returns the strain energy (J) at its start if `audit` is set."""
+        nodes, rows, retardation = self.nodes, self._zone_rows, self.ground.soil.retardation_time
+        zero, velocity, memory, kick = self._zone_fields
+        time = self.steps_taken * self.step
+        batch_spans, row_spans = self._front.spans(time)
+        strain, plastic = add_internal_forces(
+            self.batches.elements, batch_spans, nodes.displacement, nodes.force, audit
+        )
+
+        # All nodes move as if free, and then those of the stiff zone are put right.
+        depth = -nodes.displacement[rows[self.zone.footprint], Z]
+        take_rows(nodes.velocity, rows, zero, velocity)
+        if retardation:
+            take_rows(nodes.memory, rows, zero, memory)
+        damped, absorbed = advance(nodes, row_spans, self.step, retardation)
+        take_rows(nodes.velocity, rows, velocity, kick)
+        self.source.strike(time, depth, velocity, kick)
+        damped += retardation * amend(nodes, rows, velocity, kick, memory, self.step)
+
+        self._plastic += plastic
+        self._damped += damped
+        self._absorbed += absorbed
+        self.steps_taken += 1
+        return strain
+
+    def advance_and_audit(self) -> np.ndarray:
+        """Take one step, and return ENERGY_TERMS (J) for the whole ground at its start.
+
+        Strain energy and plastic work come from stresses, the other terms from nodes. So their
+        balance is a real check, and no identity of the time stepping.
+        """
+        before, velocity = (
+            [self.source.work, self._damped, self._absorbed],
+            self.nodes.velocity.copy(),
+        )
+        strain = self.advance(audit=True)
+        supplied, damped, absorbed = (
+            np.add(before, [self.source.work, self._damped, self._absorbed]) / 2
+        )
+        velocity += self.nodes.velocity
+        kinetic = float(np.vdot(self._mass * velocity, velocity)) / 8
+        return (
+            np.array([supplied, kinetic, strain, self._plastic, damped, absorbed])
+            / self.ground.mesh.plan.share
+        )

@@ -1,0 +1,1 @@
+"""Run folders: one checksummed Zarr record per mesh and per solve."""

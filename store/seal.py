@@ -1,0 +1,51 @@
+"""Checksums that cover every byte of a Zarr group, its metadata included.
+
+Zarr reads a missing chunk as a fill value, and does not check metadata at all. So a group's
+attributes list the checksum of every other file, and a seal covers the attributes themselves.
+"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from karstwave.errors import DamagedRecordError
+from karstwave.store.files import checksum, matches
+
+_ROOT = "zarr.json"
+
+
+def seal_of(document: dict[str, Any]) -> str:
+    return checksum(json.dumps(document, sort_keys=True).encode())
+
+
+def sealed(files: dict[str, bytes]) -> dict[str, bytes]:
+    """A group's files, with checksums and a seal added to its attributes."""
+    root = json.loads(files[_ROOT])
+    others = {name: content for name, content in files.items() if name != _ROOT}
+    root["attributes"]["checksums"] = {name: checksum(others[name]) for name in sorted(others)}
+    root["attributes"]["seal"] = seal_of(root)
+    return others | {_ROOT: json.dumps(root, indent=1).encode()}
+
+
+def check_seal(group: Path) -> dict[str, Any]:
+    """Read every file of a group, and return its attributes. Raises DamagedRecordError."""
+    try:
+        root = json.loads((group / _ROOT).read_bytes())
+        intact = root["attributes"].pop("seal") == seal_of(root)
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        intact = False
+    if not intact:
+        raise DamagedRecordError(f"{group / _ROOT} is missing or damaged")
+    for name, expected in root["attributes"]["checksums"].items():
+        if not matches(group / name, expected):
+            raise DamagedRecordError(f"{group / name} is missing or damaged")
+    return root["attributes"]
+
+
+def damage_in(group: Path) -> str | None:
+    """What is wrong with a group, or None if it is whole."""
+    try:
+        check_seal(group)
+    except DamagedRecordError as error:
+        return str(error)
+    return None

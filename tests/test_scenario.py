@@ -1,0 +1,118 @@
+"""Scenario files, their errors, case lists and identities."""
+
+import re
+import tomllib
+
+import pytest
+
+from karstwave.errors import ScenarioError
+from karstwave.scenario.case import Case
+from karstwave.scenario.files import default_scenario_text, load_scenario, parse_scenario
+from karstwave.scenario.settings import Scenario
+
+from helpers import ROOT, make_case
+
+
+def test_the_default_soil_has_the_papers_wave_speed():
+    assert Scenario().soil.p_speed == pytest.approx(112.69, abs=0.005)
+
+
+@pytest.mark.parametrize(
+    "preset, cavities", [(None, 81), ("paper", 81), ("full", 126), ("quick", 18)]
+)
+def test_campaign_sizes(preset, cavities):
+    intact, *others = load_scenario(preset=preset).campaign_cases()
+    assert intact.name == "intact"
+    assert len({case.identity for case in others}) == cavities
+
+
+def test_the_commented_default_is_the_default():
+    assert parse_scenario(tomllib.loads(default_scenario_text())) == Scenario()
+
+
+def test_the_scenario_page_lists_every_key():
+    page = (ROOT / "docs/scenario.md").read_text()
+    keys = re.findall(r"^#? ?(\w+) = ", default_scenario_text(), re.MULTILINE)
+    assert [key for key in [*keys, "peak", "width", "delay"] if f"`{key}`" not in page] == []
+
+
+def test_a_preset_replaces_the_cases_and_keeps_the_physics(tmp_path):
+    (path := tmp_path / "site.toml").write_text(default_scenario_text().replace("2120.0", "1900"))
+    scenario = load_scenario(path, "quick")
+    assert (scenario.soil.density, scenario.mesh.accuracy, scenario.campaign.offsets) == (
+        1900,
+        "draft",
+        (0, 3, 6),
+    )
+
+
+def test_a_file_saved_by_notepad_reads_the_same(tmp_path):
+    (path := tmp_path / "site.toml").write_bytes(b"\xef\xbb\xbf[soil]\r\ndensity = 1900\r\n\r\n")
+    assert load_scenario(path).soil.density == 1900
+
+
+@pytest.mark.parametrize(
+    "text, words",
+    [
+        ("[soil]\nyoung_modulus = 1e7", ["soil.young_modulus", "did you mean youngs_modulus"]),
+        ("[Soil]", ["Soil: unknown key", "did you mean soil"]),
+        ("density = 2000", ["density", "[soil]"]),
+        ("[soil]\npoisson_ratio = 0.5", ["soil.poisson_ratio", "0.495"]),
+        ("[soil]\nyoungs_modulus = 20", ["soil.youngs_modulus", "Pa"]),
+        ("[soil]\ndensity = nan", ["soil.density", "finite"]),
+        ("[soil]\ndensity = true", ["soil.density", "number"]),
+        ('[soil]\ncohesion = "30 kPa"', ["soil.cohesion", "no quotes or units"]),
+        ("[soil]\ndilation_angle = 30", ["dilation_angle", "friction_angle"]),
+        ("[[soil]]", ["soil", "one table"]),
+        ('[source]\nkind = "bomb"', ["source", '"hammer" or "force"']),
+        ("[source]\npeak = 1", ["source.peak", 'kind = "force"']),
+        ('[source]\nkind = "force"\nwidth = 0.1', ["delay", "0.3 s"]),
+        ("[sensors]\nlowpass = 0", ["sensors.lowpass", "hammer"]),
+        ("[sensors]\nradius = 2", ["sensors.radius", "3 m"]),
+        ("[[cavity]]\n[[cavity]]\ncover = -1", ["cavity[2].cover", "breaks the surface"]),
+        ("[[cavity]]\n[[cavity]]\noffset = 1", ["cavity[1] and cavity[2] overlap"]),
+        ("[cavity]\ncover = 3", ["cavity", "[[double-bracket]]"]),
+        ("[campaign]\ncovers = [2, 0]", ["campaign.covers[2]", "breaks the surface"]),
+        ("[campaign]\ncovers = [9]", ["campaign", 'grid = "full"']),
+        ("[campaign]\nextra = [{depth = 3}]", ["campaign.extra[1].depth", "cover"]),
+        ("[models]\nsensor_counts = [5]", ["models.sensor_counts", "4, 6, 8"]),
+        ("[soil\n", ["not valid TOML", "line 1"]),
+    ],
+)
+def test_bad_input_names_the_key_and_the_fix(tmp_path, text, words):
+    (path := tmp_path / "bad.toml").write_text(text)
+    with pytest.raises(ScenarioError) as raised:
+        load_scenario(path).campaign_cases()
+    assert [word for word in words if word not in str(raised.value)] == []
+
+
+def test_identities_do_not_drift():
+    assert Case().identity == "44c133a7819c400b"
+
+
+def test_identity_ignores_spelling_and_settings_that_do_nothing():
+    def same(one, other):
+        return make_case(one).identity == make_case(other).identity
+
+    assert same({"cavity": [{"offset": -0.0, "cover": 3}]}, {"cavity": [{"cover": 0.1 * 30}]})
+    assert same({"soil": {"model": "elastic"}}, {"soil": {"model": "elastic", "cohesion": 1e3}})
+    assert same({}, {"models": {"neighbours": 2}, "campaign": {"grid": "full"}})
+
+
+def test_every_physical_setting_changes_the_identity():
+    tables = Case(cavity=[{"offset": 1}]).model_dump(mode="json")
+    others = {
+        "model": "elastic",
+        "accuracy": "fine",
+        "mirror": False,
+        "count": 36,
+        "dilation_angle": 1,
+        "azimuth": 5,
+    }
+    variants = [tables, tables | {"source": {"kind": "force"}}]
+    for name, table in tables.items():
+        keys = table[0] if name == "cavity" else table
+        for key in keys.keys() - {"kind"}:
+            other = keys | {key: others[key] if key in others else keys[key] * 1.001}
+            variants.append(tables | {name: [other] if name == "cavity" else other})
+    assert len({make_case(variant).identity for variant in variants}) == len(variants) == 24
