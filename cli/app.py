@@ -87,6 +87,7 @@ def solve(
         raise KarstwaveError(f"--out must name a file that ends in .npz, which {out} does not")
     if threads is not None and threads < 1:
         raise KarstwaveError("--threads must be 1 or more")
+    out.parent.mkdir(parents=True, exist_ok=True)  # fail now rather than after the solve
     from karstwave.pipelines.solve import save_npz, solve
 
     solution = solve(settings.case(*settings.cavity), threads or free_cores())

@@ -14,15 +14,19 @@ COARSENESS = {"draft": 1.5, "standard": 1.0, "fine": 0.7}
 # In wavelengths, at standard accuracy. These hold Lamb's problem to about 1.5%.
 _SURFACE_SIZE, _LARGEST_SIZE = 0.275, 1.4
 _FINE_DEPTH, _FINE_BEYOND_RING = 0.3, 1.05  # elements grow below and outside these
-_MARGIN = 2.5
 
 # In hammer radii.
 _RIM_SIZE = 0.4
 _BOWLS = 2.0, 4.3
 
 # How fast sizes grow, in m per m.
-_GROWTH_DOWN, _GROWTH_OUT = 0.13, 0.4
 _GROWTH_FROM_FORCE, _GROWTH_FROM_HAMMER, _GROWTH_FROM_WALL = 0.18, 0.45, 0.6
+
+# Coarse elements reflect the waves that they cannot carry. That does no harm while the echo comes
+# after the record's end. So these go by how many wavelengths an echo may travel beyond the direct
+# wave's path and still be recorded: from a short record to a long one.
+_DETOUR = 3.0, 4.0
+_GROWTH_DOWN, _GROWTH_OUT, _MARGIN = (0.13, 0.06), (0.4, 0.08), (2.5, 3.5)
 
 
 def dominant_frequency(case: Case) -> float:
@@ -55,6 +59,9 @@ class MeshPlan(Section):
     wavelength: Real  # of shear waves at the dominant frequency
     coarseness: Real
     surface_size: Real
+    growth_down: Real
+    growth_out: Real
+    margin: Real  # width of the absorbing margin
     source_size: Real
     footprint: Real  # radius of the polygon that the hammer touches; 0 for a point force
     footprint_sides: int
@@ -74,10 +81,15 @@ class MeshPlan(Section):
             radius = case.source.diameter / 2
             source_size = min(source_size, _RIM_SIZE * coarseness * radius)
             footprint, sides = _footprint(radius, source_size)
+        listening = case.sensors.duration - case.source.launch_time
+        detour = (case.soil.s_speed * listening - ring) / wavelength
         return cls(
             wavelength=wavelength,
             coarseness=coarseness,
             surface_size=size,
+            growth_down=float(np.interp(detour, _DETOUR, _GROWTH_DOWN)),
+            growth_out=float(np.interp(detour, _DETOUR, _GROWTH_OUT)),
+            margin=float(np.interp(detour, _DETOUR, _MARGIN)) * wavelength,
             source_size=source_size,
             footprint=footprint,
             footprint_sides=sides,
@@ -94,10 +106,6 @@ class MeshPlan(Section):
     def share(self) -> float:
         """How much of the real ground is meshed."""
         return 0.5 if self.mirrored else 1.0
-
-    @property
-    def margin(self) -> float:
-        return _MARGIN * self.wavelength
 
     @property
     def clear_radius(self) -> float:
@@ -134,12 +142,17 @@ class MeshPlan(Section):
         unit = min(self.wavelength, self.ring_radius / 2)
         below = max(depth - _FINE_DEPTH * unit, 0)
         beyond = max(r - self.ring_radius - _FINE_BEYOND_RING * unit, 0)
-        # Where a wavelength dwarfs the ring, the near field sets sizes, and they can grow fast.
-        growth = _GROWTH_DOWN * below + _GROWTH_OUT * max(beyond, below - self.ring_radius)
+        size = self.surface_size + self.coarseness * (
+            self.growth_down * below + self.growth_out * beyond
+        )
+        if size < (resolving := self.coarseness * _SURFACE_SIZE * self.wavelength):
+            # A wavelength dwarfs the ring, so only the near field needs such small elements.
+            far = max(math.hypot(r, depth) - 1.5 * self.ring_radius, 0)
+            size = min(size + self.coarseness * _GROWTH_FROM_HAMMER * far, resolving)
         from_source = math.hypot(max(r - self.footprint, 0), depth)
         from_source *= _GROWTH_FROM_HAMMER if self.footprint else _GROWTH_FROM_FORCE
         return min(
-            self.surface_size + self.coarseness * growth,
+            size,
             self.source_size + self.coarseness * from_source,
             self.coarseness * _LARGEST_SIZE * self.wavelength,
         )

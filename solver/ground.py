@@ -11,7 +11,7 @@ from karstwave.meshing.mesh import TOLERANCE, Mesh
 from karstwave.scenario.physics import Soil
 from karstwave.solver import element, symmetry
 
-_DRAG = 4.2  # at the far side of the margin, per P-wave crossing time
+_DRAG = 10.0  # at the far side of the margin, per P-wave crossing time
 
 
 @cache
