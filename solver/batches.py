@@ -13,7 +13,7 @@ import numpy as np
 from karstwave.solver import symmetry
 from karstwave.solver.forces import POINT_COUNT, Elements, add_internal_forces
 from karstwave.solver.ground import Ground
-from karstwave.solver.lanes import WIDTH
+from karstwave.solver.lanes import WIDTH, aligned_zeros
 from karstwave.solver.mohr_coulomb import material_constants
 
 _LEAST_PER_THREAD = 128  # elements; fewer are not worth waking a thread for
@@ -46,8 +46,8 @@ def _frames(
     """`Elements.first_frame`, `frames` and `volumes`, for elements (batch, 8) and their weights."""
     curved = ground.mesh.curved[cells[:, 0]]
     first = np.cumsum([0, *np.where(curved, POINT_COUNT, 1)])
-    frames = np.empty((first[-1], 3, 3, WIDTH), np.float32)
-    volumes = np.empty((first[-1], WIDTH), np.float32)
+    frames = aligned_zeros(first[-1], 3, 3, WIDTH)
+    volumes = aligned_zeros(first[-1], WIDTH)
     for kind, at in [(~curved, symmetry.POINTS[:1]), (curved, symmetry.POINTS)]:
         jacobians = ground.mesh.jacobians(at, symmetry.AXES, cells[kind].ravel())
         jacobians = jacobians.reshape(-1, WIDTH, len(at), 3, 3)
@@ -112,7 +112,7 @@ class Batches:
     def yielding(self) -> Self:
         """The same elements, with soil that can yield and has not yet."""
         count = len(self.elements.has_yielded)
-        relieved = np.zeros((count, POINT_COUNT, 6, WIDTH), np.float32)
+        relieved = aligned_zeros(count, POINT_COUNT, 6, WIDTH)
         return replace(
             self,
             elements=self.elements._replace(relieved=relieved, has_yielded=np.zeros(count, bool)),
@@ -120,7 +120,7 @@ class Batches:
 
     def field(self, values: np.ndarray | None = None) -> np.ndarray:
         """A field of zeros, or of `values` given for all the ground's nodes as (node, 1 or 3)."""
-        field = np.zeros((self.rows, 4), np.float32)
+        field = aligned_zeros(self.rows, 4)
         if values is not None:
             field[: len(self.nodes), :3] = values[self.nodes]
         return field

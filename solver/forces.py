@@ -136,17 +136,44 @@ def _traction(stress: Lanes, normal: Lanes) -> Lanes:
     return x * pack((xx, xy, xz)) + y * pack((xy, yy, yz)) + z * pack((xz, yz, zz))
 
 
+@inlined
+def _respond(
+    elements: Elements, batch: int, at_points: np.ndarray, audit: bool
+) -> tuple[Lanes, Lanes]:
+    """Turn derivatives into weighted tractions. Returns the strain energy and the plastic work."""
+    _, _, _, first_frame, frames, volumes, material, relieved, has_yielded = elements
+    lame, shear = pack((material[LAME],)), pack((material[SHEAR],))
+    first, curved = first_frame[batch], first_frame[batch + 1] - first_frame[batch] > 1
+    stored = dissipated = pack((0,))
+    for point in range(POINT_COUNT):
+        frame, state = first + point * curved, POINT_COUNT * batch + point
+        volume = WEIGHTS[point] * scalar_at(volumes, frame)
+        stress = _stress_at(at_points, point, frames, frame, lame, shear)
+        if len(relieved):
+            if has_yielded[batch]:
+                stress -= tensor_at(relieved, state)
+            if any_positive(may_yield(stress, material)):
+                relief = plastic_relief(stress, material)
+                stress -= relief
+                put(relieved, state, tensor_at(relieved, state) + relief)
+                has_yielded[batch] = True
+                dissipated += volume * work_density(stress, relief, material)
+        if audit:
+            stored += 0.5 * volume * work_density(stress, stress, material)
+        stress *= volume
+        for axis in range(3):
+            normal = vector_at(frames, 3 * frame + axis)
+            put(at_points, 3 * point + axis, _traction(stress, normal))
+    return stored, dissipated
+
+
 @subroutine
 def _add_forces(
     elements: Elements, start: int, stop: int, u: np.ndarray, force: np.ndarray, audit: bool
 ) -> tuple[float, float]:
-    read_nodes, write_nodes, _, first_frame, frames, volumes, material, relieved, has_yielded = (
-        elements
-    )
+    read_nodes, write_nodes = elements.read_nodes, elements.write_nodes
     at_nodes = np.empty((32, 3, WIDTH), np.float32)
     at_points = np.zeros((SPARE_SLOT + 1, 3, WIDTH), np.float32)
-    lame, shear = pack((material[LAME],)), pack((material[SHEAR],))
-    can_yield = len(relieved) > 0
     stored = dissipated = pack((0,))
     for batch in range(start, stop):
         for node in range(0, 32, 4):
@@ -156,29 +183,9 @@ def _add_forces(
             _put_four(at_nodes, node, 1, _hadamard(a, b, c, d))
         _differentiate(at_nodes, at_points)
 
-        first, curved = first_frame[batch], first_frame[batch + 1] - first_frame[batch] > 1
-        for point in range(POINT_COUNT):
-            frame, state = first + point * curved, POINT_COUNT * batch + point
-            volume = WEIGHTS[point] * scalar_at(volumes, frame)
-            stress = _stress_at(at_points, point, frames, frame, lame, shear)
-            if can_yield:
-                if has_yielded[batch]:
-                    stress -= tensor_at(relieved, state)
-                if any_positive(may_yield(stress, material)):
-                    relief = plastic_relief(stress, material)
-                    stress -= relief
-                    put(relieved, state, tensor_at(relieved, state) + relief)
-                    has_yielded[batch] = True
-                    dissipated += volume * work_density(stress, relief, material)
-            if audit:
-                stored += 0.5 * volume * work_density(stress, stress, material)
-            stress *= volume
-            for axis in range(3):
-                put(
-                    at_points,
-                    3 * point + axis,
-                    _traction(stress, vector_at(frames, 3 * frame + axis)),
-                )
+        energy, work = _respond(elements, batch, at_points, audit)
+        stored += energy
+        dissipated += work
 
         _integrate(at_points, at_nodes)
         for node in range(0, 32, 4):

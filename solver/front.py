@@ -5,7 +5,7 @@ import numpy as np
 from karstwave.solver.batches import Batches
 from karstwave.solver.ground import Ground
 
-_HASTE = 1.05  # the front keeps ahead of the P wave by this factor, and by one element
+_HASTE = 1.05  # the front keeps ahead of the P wave by this factor, and by an element or so
 
 
 class _Prefixes:
@@ -22,7 +22,9 @@ class _Prefixes:
 
 
 class Front:
-    def __init__(self, ground: Ground, batches: Batches) -> None:
+    def __init__(self, ground: Ground, batches: Batches, onset: float) -> None:
+        """`onset` is when waves leave the source, s."""
+        self._onset = onset
         plan, table = ground.mesh.plan, batches.elements.read_nodes.reshape(-1, 32 * 8)
         self._lead, self._speed = plan.footprint + plan.surface_size, _HASTE * ground.soil.p_speed
         to_batch = np.linalg.norm(ground.positions, axis=1)[batches.nodes][table].min(axis=1)
@@ -34,7 +36,13 @@ class Front:
             to_pair, np.maximum.accumulate(table.max(axis=1))[stops - 1].astype(int) // 2 + 1
         )
 
-    def spans(self, time: float) -> tuple[np.ndarray, np.ndarray]:
-        """Each thread's range of batches, and its even range of rows, at `time` (s)."""
-        radius = self._lead + self._speed * time
-        return self._batches.within(radius), 2 * self._pairs.within(radius)
+    def _radius(self, time: float) -> float:
+        return self._lead + self._speed * max(time - self._onset, 0)
+
+    def batches(self, time: float) -> np.ndarray:
+        """Each thread's range of batches at `time` (s): (thread, 2)."""
+        return self._batches.within(self._radius(time))
+
+    def rows(self, time: float) -> np.ndarray:
+        """Each thread's even range of rows at `time` (s): (thread, 2)."""
+        return 2 * self._pairs.within(self._radius(time))

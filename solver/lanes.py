@@ -8,10 +8,12 @@ Arrays are addressed by counting whole values from their start, whatever their s
 C-contiguous float32, and nothing checks bounds.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -35,6 +37,13 @@ class LanesType(types.Type):
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: LanesType) -> None:
         super().__init__(manager, kind, ir.ArrayType(_ROW, kind.components))
+
+
+def aligned_zeros(*shape: int) -> np.ndarray:
+    """A float32 array that starts on a cache line, so that no row of lanes straddles two."""
+    size = math.prod(shape)
+    spare = np.zeros(size + 16, np.float32)
+    return spare[-spare.ctypes.data % 64 // 4 :][:size].reshape(shape)
 
 
 def _shuffle(builder: Any, a: Any, b: Any, picks: list[int]) -> Any:
@@ -193,10 +202,12 @@ def _transpose(builder: Any, rows: list[Any]) -> list[Any]:
     return [_shuffle(builder, a, b, picks) for a, b in pairs for picks in halves]
 
 
-def _node_addresses(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
+def _node_addresses(
+    context: Any, builder: Any, signature: Any, values: Any, count: int = WIDTH
+) -> list[Any]:
     (field_kind, table_kind, *_), (field, table, row, *_) = signature.args, values
-    at = _address(context, builder, table_kind, table, ir.ArrayType(_INDEX, WIDTH), row)
-    nodes = [builder.load(cgutils.gep_inbounds(builder, at, 0, k)) for k in range(WIDTH)]
+    at = _address(context, builder, table_kind, table, ir.ArrayType(_INDEX, count), row)
+    nodes = [builder.load(cgutils.gep_inbounds(builder, at, 0, k)) for k in range(count)]
     wide = [builder.zext(node, cgutils.intp_t) for node in nodes]
     return [_address(context, builder, field_kind, field, _NODE, node) for node in wide]
 
@@ -226,3 +237,29 @@ def scatter_add(typing: Any, field: Any, table: Any, row: Any, vector: Any) -> A
             builder.store(builder.fadd(builder.load(at, align=4), node), at, align=4)
 
     return types.none(field, table, types.intp, vector), lower
+
+
+@intrinsic
+def pair_at(typing: Any, field: Any, table: Any, pair: Any) -> Any:
+    """Two rows of `field` (nodes, 4) side by side: those that a pair in `table` (uint32) names."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        a, b = (
+            builder.load(at, align=4)
+            for at in _node_addresses(context, builder, signature, values, 2)
+        )
+        return cgutils.pack_array(builder, [_shuffle(builder, a, b, list(range(WIDTH)))])
+
+    return LanesType(1)(field, table, types.intp), lower
+
+
+@intrinsic
+def put_pair(typing: Any, field: Any, table: Any, pair: Any, value: Any) -> Any:
+    """Store `value` where `pair_at` would read it."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        row = builder.extract_value(values[3], 0)
+        for k, at in enumerate(_node_addresses(context, builder, signature, values, 2)):
+            builder.store(_shuffle(builder, row, row, list(range(4 * k, 4 * k + 4))), at, align=4)
+
+    return types.none(field, table, types.intp, value), lower

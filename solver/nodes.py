@@ -6,7 +6,7 @@ import numpy as np
 from numba import prange
 
 from karstwave.solver.compiling import kernel, subroutine
-from karstwave.solver.lanes import if_positive, pack, put, scalar_at, total
+from karstwave.solver.lanes import if_positive, pack, pair_at, put, put_pair, scalar_at, total
 
 RELAXATION_TIME = 0.5e-3  # s, of the standard linear solid
 _STILL = 1e-18  # m/s or N; less is taken as zero, as subnormal numbers are slow
@@ -65,35 +65,45 @@ def advance(
     return damped, absorbed
 
 
-@kernel(parallel=True)
-def take_rows(field: np.ndarray, rows: np.ndarray, less: np.ndarray, out: np.ndarray) -> None:
-    """`out = field[rows] - less`, on every thread."""
-    for i in prange(len(rows)):
-        for axis in range(4):
-            out[i, axis] = field[rows[i], axis] - less[i, axis]
+class Subset(NamedTuple):
+    """Some nodes whose step is worked out again. Its fields are (rows, 4) float32."""
+
+    rows: np.ndarray  # uint32: their rows among all nodes, padded to pairs with a spare row
+    velocity: np.ndarray  # before the step
+    memory: np.ndarray  # before the step
+    kick: np.ndarray  # the step's change of velocity
 
 
 @kernel(parallel=True)
-def amend(
-    nodes: Nodes,
-    rows: np.ndarray,
-    before: np.ndarray,
-    kick: np.ndarray,
-    lagging: np.ndarray,
-    step: float,
-) -> float:
-    """Redo the last step for `rows`, with another `kick` on the velocity from `before` it.
+def remember(nodes: Nodes, subset: Subset, retardation: float) -> None:
+    """Keep the subset's state before a step."""
+    for pair in prange(len(subset.rows) // 2):
+        put(subset.velocity, pair, pair_at(nodes.velocity, subset.rows, pair))
+        if retardation:
+            put(subset.memory, pair, pair_at(nodes.memory, subset.rows, pair))
 
-    `lagging` is their memory from then. Returns the extra damping work per second of retardation.
-    """
-    displacement, velocity, memory = nodes.displacement, nodes.velocity, nodes.memory
-    work = 0.0
-    for i in prange(len(rows)):
-        row, own = rows[i], np.float32(0)
-        for axis in range(3):
-            change = before[i, axis] + kick[i, axis] - velocity[row, axis]
-            velocity[row, axis] = before[i, axis] + kick[i, axis]
-            displacement[row, axis] += np.float32(step) * change
-            own += (memory[row, axis] - lagging[i, axis]) * change
-        work += float(own)
-    return work / 2
+
+@kernel(parallel=True)
+def read_kick(nodes: Nodes, subset: Subset) -> None:
+    """Fill in the kick that the step gave the subset."""
+    for pair in prange(len(subset.rows) // 2):
+        after = pair_at(nodes.velocity, subset.rows, pair)
+        put(subset.kick, pair, after - scalar_at(subset.velocity, pair))
+
+
+@kernel(parallel=True)
+def amend(nodes: Nodes, subset: Subset, step: float, retardation: float) -> float:
+    """Redo the step for the subset, with its kick as that now is. Returns the extra damping work, J."""
+    rows, work = subset.rows, 0.0
+    for pair in prange(len(rows) // 2):
+        velocity = scalar_at(subset.velocity, pair) + scalar_at(subset.kick, pair)
+        change = velocity - pair_at(nodes.velocity, rows, pair)
+        put_pair(nodes.velocity, rows, pair, velocity)
+        put_pair(
+            nodes.displacement, rows, pair, pair_at(nodes.displacement, rows, pair) + step * change
+        )
+        if retardation:
+            work += total(
+                change * (pair_at(nodes.memory, rows, pair) - scalar_at(subset.memory, pair))
+            )
+    return retardation * work / 2

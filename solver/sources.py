@@ -19,6 +19,7 @@ class PointLoad:
 
     def __init__(self, force: Force, zone: StiffZone, share: float, step: float) -> None:
         self._force, self._zone, self._share, self._step = force, zone, share, step
+        self.onset = force.delay - 2.7 * force.width  # s; until then it is under 0.1% of its peak
         self.work = 0.0  # J, done on the meshed ground
 
     def strike(
@@ -34,6 +35,8 @@ class PointLoad:
 
 class FallingHammer:
     """A rigid mass that pushes nodes out of its way, and never pulls them."""
+
+    onset = 0.0
 
     def __init__(self, hammer: Hammer, zone: StiffZone, share: float, step: float) -> None:
         self._zone, self._under, self._step = zone, (zone.footprint, Z), step

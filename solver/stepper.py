@@ -10,7 +10,7 @@ from karstwave.solver.batches import Batches
 from karstwave.solver.forces import add_internal_forces
 from karstwave.solver.front import Front
 from karstwave.solver.ground import Ground
-from karstwave.solver.nodes import Nodes, advance, amend, take_rows
+from karstwave.solver.nodes import Nodes, Subset, advance, amend, read_kick, remember
 from karstwave.solver.sources import FallingHammer, PointLoad, Z
 
 
@@ -43,31 +43,31 @@ class Stepper:
             if isinstance(case.source, Hammer)
             else PointLoad(case.source, zone, mesh.plan.share, step)
         )
-        self._front = Front(ground, batches)
+        self._front = Front(ground, batches, self.source.onset)
         self._mass = batches.field(ground.mass[:, None])
-        self._zone_rows = batches.rows_of(zone.batches.nodes)
-        self._zone_fields = [zone.batches.field() for _ in range(4)]
+        rows = batches.rows_of(zone.batches.nodes).astype(np.uint32)
+        self._footprint = rows[zone.footprint], Z
+        rows = np.pad(rows, (0, len(rows) % 2), constant_values=batches.rows - 1)
+        self._subset = Subset(
+            rows, zone.batches.field(), zone.batches.field(), zone.batches.field()
+        )
         self._plastic = self._damped = self._absorbed = 0.0
 
     def advance(self, audit: bool = False) -> float:
         """Take one step. Returns the strain energy (J) at its start if `audit` is set."""
-        nodes, rows, retardation = self.nodes, self._zone_rows, self.ground.soil.retardation_time
-        zero, velocity, memory, kick = self._zone_fields
+        nodes, subset, retardation = self.nodes, self._subset, self.ground.soil.retardation_time
         time = self.steps_taken * self.step
-        batch_spans, row_spans = self._front.spans(time)
         strain, plastic = add_internal_forces(
-            self.batches.elements, batch_spans, nodes.displacement, nodes.force, audit
+            self.batches.elements, self._front.batches(time), nodes.displacement, nodes.force, audit
         )
 
         # All nodes move as if free, and then those of the stiff zone are put right.
-        depth = -nodes.displacement[rows[self.zone.footprint], Z]
-        take_rows(nodes.velocity, rows, zero, velocity)
-        if retardation:
-            take_rows(nodes.memory, rows, zero, memory)
-        damped, absorbed = advance(nodes, row_spans, self.step, retardation)
-        take_rows(nodes.velocity, rows, velocity, kick)
-        self.source.strike(time, depth, velocity, kick)
-        damped += retardation * amend(nodes, rows, velocity, kick, memory, self.step)
+        depth = -nodes.displacement[self._footprint]
+        remember(nodes, subset, retardation)
+        damped, absorbed = advance(nodes, self._front.rows(time), self.step, retardation)
+        read_kick(nodes, subset)
+        self.source.strike(time, depth, subset.velocity, subset.kick)
+        damped += amend(nodes, subset, self.step, retardation)
 
         self._plastic += plastic
         self._damped += damped

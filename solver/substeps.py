@@ -24,7 +24,7 @@ from karstwave.solver.spectrum import eigenvalue_bound
 
 _RIPPLE = 0.8  # p stays above (1 - this) / (1 + y), so that no mode becomes immovable
 _MOST_PASSES = 40
-_BOOKKEEPING = 1.0  # what else a stiff element costs each step, in passes
+_BOOKKEEPING = 1.5  # what else a stiff element costs each step, in passes
 
 
 def element_frequencies(ground: Ground) -> np.ndarray:
@@ -53,9 +53,12 @@ def inertia_polynomial(passes: int) -> Chebyshev:
     return (1 - ripple.convert(domain)) // (1 + Chebyshev.identity(domain))
 
 
-def cheapest_cutoff(frequencies: np.ndarray, lowest: float) -> float:
-    """The frequency w, not under `lowest`, that takes the fewest element passes per second."""
-    top, passes = frequencies.max(), np.arange(_MOST_PASSES + 1)
+def cheapest_cutoff(frequencies: np.ndarray, top: float, lowest: float) -> float:
+    """The frequency w, not under `lowest`, that takes the fewest element passes per second.
+
+    `top` is that of the whole mesh.
+    """
+    passes = np.arange(_MOST_PASSES + 1)
     cutoffs = np.maximum([top / math.sqrt(1 + _reach(count)) for count in passes.tolist()], lowest)
     stiff = (frequencies > cutoffs[:, None]).sum(axis=1)
     return float(cutoffs[np.argmin((len(frequencies) + (_BOOKKEEPING + passes) * stiff) * cutoffs)])
@@ -96,11 +99,12 @@ class StiffZone:
         self.elements = int((weights > 0).sum())
         self.inverse_mass = self.batches.field(ground.free_to_move() / ground.mass[:, None])
         self._force, *self._terms = (self.batches.field() for _ in range(3))
-        self.passes = 0
+        self.passes, self.top_frequency = 0, cutoff
         self._recurrence: list[tuple[float, float, float]] = []
         if self.elements:
             scale = self.batches.field(np.sqrt(ground.mass)[:, None])
             largest = eigenvalue_bound(self.batches.forces, self.inverse_mass.__mul__, scale)
+            self.top_frequency = cutoff * math.sqrt(1 + largest)
             while _reach(self.passes) < largest:
                 self.passes += 1
             # Summing p = 1 + y h(y) leaves rigid motion exact, whatever the rounding.

@@ -33,8 +33,14 @@ def accurate_step(case: Case) -> float:
 
 def stiff_zone(ground: Ground, longest_step: float, threads: int) -> StiffZone:
     """The zone that makes stepping cheapest, given that steps need not be any longer."""
-    frequencies = element_frequencies(ground)
-    cutoff = cheapest_cutoff(frequencies, 2 / (longest_step * stiffening(ground.soil)))
+    frequencies, lowest = element_frequencies(ground), 2 / (longest_step * stiffening(ground.soil))
+    zone = StiffZone(
+        ground, frequencies, cheapest_cutoff(frequencies, frequencies.max(), lowest), threads
+    )
+    if not zone.elements:
+        return zone
+    # Plan again with the top frequency as measured, so that no pass is spent on an estimate's error.
+    cutoff = cheapest_cutoff(frequencies, 1.01 * zone.top_frequency, lowest)
     return StiffZone(ground, frequencies, cutoff, threads)
 
 

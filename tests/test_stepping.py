@@ -44,9 +44,7 @@ def test_contact_agrees_with_non_negative_least_squares(seed):
 
 def test_local_time_stepping_changes_little(monkeypatch):
     usual = solved(HAMMER)
-    monkeypatch.setattr(
-        timestep, "cheapest_cutoff", lambda frequencies, _: 1.01 * frequencies.max()
-    )
+    monkeypatch.setattr(timestep, "cheapest_cutoff", lambda _, top, lowest: 1.01 * top)
     plain = simulate(HAMMER, mesh_of(HAMMER))
     assert usual.summary["extra_passes"] > plain.summary["extra_passes"] == 0
     assert plain.summary["steps"] > 2 * usual.summary["steps"]
