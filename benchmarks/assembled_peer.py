@@ -23,7 +23,7 @@ TIMED_STEPS = 20
 
 
 def stiffness(ground: Ground) -> sparse.csr_array:
-    """Assembled from the nine scalar forms, which scikit-fem does far faster than the vector one."""
+    """From nine scalar forms, which scikit-fem assembles far faster than the vector one."""
     rule = element.STRESS_POINTS[:, 1:].T, element.STRESS_WEIGHTS
     basis = skfem.Basis(ground.topology, element.ElementTetLumped32(), quadrature=rule)
     parts = [

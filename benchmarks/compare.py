@@ -1,4 +1,4 @@
-"""Times karstwave beside its peers, in one run, and prints Markdown tables. See scripts/benchmark."""
+"""Times karstwave beside its peers in one run, and prints tables. See scripts/benchmark."""
 
 import argparse
 import json
@@ -131,8 +131,10 @@ def kernel_rate() -> None:
         product = min(timeit.repeat(lambda: matrix @ matrix, number=1, repeat=20))
     per_element, peak = kernel / len(ground.cells), 2 * 1024**3 / product
     print(
-        f"\nThe kernel takes {per_element * 1e9:.0f} ns an element: {KERNEL_FLOPS / per_element / 1e9:.0f} GFLOP/s, "
-        f"or {KERNEL_FLOPS / per_element / peak:.0%} of the core's float32 matrix-product rate of {peak / 1e9:.0f} GFLOP/s."
+        f"\nThe kernel takes {per_element * 1e9:.0f} ns an element: "
+        f"{KERNEL_FLOPS / per_element / 1e9:.0f} GFLOP/s, "
+        f"or {KERNEL_FLOPS / per_element / peak:.0%} of the core's float32 matrix-product rate "
+        f"of {peak / 1e9:.0f} GFLOP/s."
     )
 
 
@@ -153,7 +155,8 @@ def threads_and_sizes(scratch: Path, repeats: int) -> None:
     rows = []
     for radius, duration in [(10, 0.3), (37, 0.8)]:
         hammer.write_text(
-            f"[sensors]\nradius = {radius}\nduration = {duration}\n[soil]\ndamping_ratio = {0.3 / radius}"
+            f"[sensors]\nradius = {radius}\nduration = {duration}\n"
+            f"[soil]\ndamping_ratio = {0.3 / radius}"
         )
         run = solve(hammer, scratch / "ring.npz")
         passes = run["steps"] * (run["elements"] + run["stiff_elements"] * run["extra_passes"])
@@ -177,7 +180,8 @@ def main() -> None:
     )
     options = parser.parse_args()
     print(
-        f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}; medians of {options.repeats}"
+        f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}; "
+        f"medians of {options.repeats}"
     )
     with tempfile.TemporaryDirectory() as scratch:
         devito_s = against_peers(Path(scratch), options.devito, options.repeats)

@@ -24,7 +24,7 @@ TIMES = STEP * np.arange(int(np.ceil(0.3 / STEP)) + 1)
 
 
 def depth_levels() -> tuple[np.ndarray, np.ndarray]:
-    """Depths of the cells' faces and centres, m: 3 cm apart at the surface and 40 cm at the base."""
+    """Depths of the cells' faces and centres, m: from 3 cm apart at the surface to 40 cm."""
     depths = np.linspace(0, DEPTH, 2001)
     wanted = np.interp((depths[1:] + depths[:-1]) / 2, [0, 1, 4, 10], [0.03, 0.07, 0.18, 0.4])
     passed = np.r_[0, np.cumsum(np.diff(depths) / wanted)]
@@ -79,7 +79,7 @@ def sponge(dimension, distance: np.ndarray, width: float, end: float):
 
 
 def vertical_derivatives() -> tuple[dict, dict, float]:
-    """Stencils from faces to centres and back, by offset; and the thickness of the top face's cell."""
+    """Stencils from faces to centres and back, by offset; and the top cell's thickness."""
     unit = np.eye(len(FACES))
     difference = np.diff(unit, axis=0) @ (
         unit - np.pad(np.diff(unit, 2, axis=0), [(1, 1), (0, 0)]) / 24

@@ -1,17 +1,29 @@
 """Dask clusters, and running jobs on them."""
 
 import logging
+import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
-from distributed import Client, Future, KilledWorker, LocalCluster, as_completed
+import dask.config
+from distributed import Client, Future, KilledWorker, LocalCluster, wait
 
 from karstwave.errors import CampaignError
-from karstwave.pipelines.jobs import Failure, Job, attempt
+from karstwave.pipelines.jobs import Failure, Job, attempt_with_solver
+from karstwave.scenario.case import SOLVER_VERSION
 
+NO_WORKER_TIMEOUT = 600  # s
 _LOOPBACK = "127.0.0.1"
+_SETTINGS = {
+    "distributed.scheduler.allowed-failures": 0,  # run_on_dask does the retrying
+    # Dask's watchfulness takes time from solves, and its eager trimming of memory slows NumPy.
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.system-monitor.interval": "5s",
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+}
 
 
 @contextmanager
@@ -26,6 +38,7 @@ def dask_client(workers: int, scheduler: str | None = None) -> Iterator[Client]:
             yield client
         return
     with (
+        dask.config.set(_SETTINGS),
         LocalCluster(
             n_workers=workers,
             threads_per_worker=1,
@@ -33,16 +46,23 @@ def dask_client(workers: int, scheduler: str | None = None) -> Iterator[Client]:
             host=_LOOPBACK,
             dashboard_address=None,
             worker_dashboard_address=f"{_LOOPBACK}:0",
-            scheduler_kwargs={
-                "dashboard": False,
-                "dashboard_address": f"{_LOOPBACK}:0",
-                "allowed_failures": 0,
-            },
+            scheduler_kwargs={"dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"},
             silence_logs=logging.CRITICAL,
         ) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
         yield client
+
+
+def _first_finished(client: Client, futures: Iterable[Future]) -> Future:
+    """Wait for one of `futures`, for as long as the cluster has workers."""
+    last_seen = time.monotonic()
+    while time.monotonic() - last_seen < NO_WORKER_TIMEOUT:
+        with client.as_current(), suppress(TimeoutError):
+            return wait(list(futures), timeout=2, return_when="FIRST_COMPLETED").done.pop()
+        if client.nthreads():
+            last_seen = time.monotonic()
+    raise CampaignError(f"the Dask cluster has had no worker for {NO_WORKER_TIMEOUT} s")
 
 
 def run_on_dask(
@@ -53,25 +73,18 @@ def run_on_dask(
     Only a few more jobs than there are workers are handed out at a time. So memory stays flat, and
     a crash loses little. Jobs whose worker dies get one more try, alone, to find the guilty one.
     """
-    suspects = []
-    waiting, running, finished = (
-        deque(range(len(jobs))),
-        dict[Future, int](),
-        as_completed(loop=client.loop),
-    )
 
     def submit(index: int) -> Future:
-        return client.submit(attempt, jobs[index].function, *jobs[index].arguments(), pure=False)
+        call = SOLVER_VERSION, jobs[index].function, *jobs[index].arguments()
+        return client.submit(attempt_with_solver, *call, pure=False)
 
+    waiting, running, suspects = deque(range(len(jobs))), dict[Future, int](), []
     while waiting or running:
-        slots = sum(client.nthreads().values())
-        while waiting and len(running) < 2 * max(slots, 1):
-            index = waiting.popleft()
-            on_start(index)
-            future = submit(index)
-            running[future] = index
-            finished.add(future)
-        future = next(finished)
+        room = 2 * max(sum(client.nthreads().values()), 1)
+        while waiting and len(running) < room:
+            on_start(index := waiting.popleft())
+            running[submit(index)] = index
+        future = _first_finished(client, running)
         index = running.pop(future)
         try:
             result = future.result()
@@ -81,7 +94,7 @@ def run_on_dask(
             yield index, result
     for index in suspects:
         try:
-            result = submit(index).result()
+            result = _first_finished(client, [submit(index)]).result()
         except KilledWorker:
             result = Failure("its worker died twice, perhaps for lack of memory")
         yield index, result

@@ -20,7 +20,7 @@ _RIM_SIZE = 0.4
 _BOWLS = 2.0, 4.3
 
 # How fast sizes grow, in m per m.
-_GROWTH_FROM_FORCE, _GROWTH_FROM_HAMMER, _GROWTH_FROM_WALL = 0.15, 0.45, 0.6
+_GROWTH_FROM_FORCE, _GROWTH_FROM_HAMMER, _GROWTH_FROM_WALL = 0.1, 0.45, 0.6
 
 # Coarse elements reflect the waves that they cannot carry. That does no harm while the echo comes
 # after the record's end. So these go by how many wavelengths an echo may travel beyond the direct
@@ -76,7 +76,7 @@ class MeshPlan(Section):
         # Phase error goes as size^6, and builds up over the wavelengths on the way to the ring.
         size = _SURFACE_SIZE * wavelength * (5 * wavelength / ring) ** (1 / 6)
         size = coarseness * min(size, ring / 8)
-        source_size, footprint, sides = 0.55 * size, 0.0, 0
+        source_size, footprint, sides = 0.75 * size, 0.0, 0
         if isinstance(case.source, Hammer):
             radius = case.source.diameter / 2
             source_size = min(source_size, _RIM_SIZE * coarseness * radius)

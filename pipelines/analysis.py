@@ -37,9 +37,9 @@ def _learn(
     """Each trial's outcome, the baseline's scores for each layout, and saved models by path."""
     settings, labels = scenario.models, label_matrix(cases)
 
-    def for_trial(trial: study.Trial) -> tuple[Any, ...]:
-        features = feature_matrix(cases, trial.sensors, trial.features, trial.picks)
-        return trial, features, labels, cases.ring.values, settings
+    def for_trials(group: list[study.Trial]) -> tuple[Any, ...]:
+        features = feature_matrix(cases, group[0].sensors, group[0].features, group[0].picks)
+        return group, features, labels, cases.ring.values, settings
 
     def for_baseline(count: int) -> tuple[Any, ...]:
         return study.peak_times(cases, count), labels, scenario
@@ -47,10 +47,10 @@ def _learn(
     def for_saving(kind: str, count: int) -> tuple[Any, ...]:
         return kind, feature_matrix(cases, count), labels, settings
 
-    trials = {
-        trial: Job(trial.name, study.run_trial, partial(for_trial, trial))
-        for trial in study.trials(scenario)
-    }
+    trials = [
+        Job(group[0].name, study.run_trials, partial(for_trials, group))
+        for group in study.sharing_work(study.trials(scenario))
+    ]
     baselines = [
         Job(f"sphere fit, {count} sensors", study.run_baseline, partial(for_baseline, count))
         for count in settings.sensor_counts
@@ -62,13 +62,13 @@ def _learn(
         for kind in LOCATORS
         for count in settings.sensor_counts
     }
-    jobs, results = [*baselines, *models.values(), *trials.values()], {}
+    jobs, results = [*baselines, *models.values(), *trials], {}
     for index, result in with_progress(runner, "train", jobs):
         if isinstance(result, Failure):
             raise CampaignError(f"training failed ({jobs[index].name}): {result.reason}")
         results[jobs[index]] = result
     return (
-        {trial: results[job] for trial, job in trials.items()},
+        {trial: outcome for job in trials for trial, outcome in results[job].items()},
         [results[job] for job in baselines],
         {path: results[job] for path, job in models.items()},
     )

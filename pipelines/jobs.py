@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from karstwave.errors import KarstwaveError
+from karstwave.scenario.case import SOLVER_VERSION
 
 log = logging.getLogger("karstwave")
 
@@ -43,6 +44,16 @@ def attempt(function: Callable[..., Any], *arguments: Any) -> Any:
         return Failure(str(error))
     except Exception as error:
         return Failure(f"{type(error).__name__}: {error}")
+
+
+def attempt_with_solver(version: int, function: Callable[..., Any], *arguments: Any) -> Any:
+    """`attempt`, for a worker on another machine, whose rings must not pass for this version's."""
+    if version != SOLVER_VERSION:
+        return Failure(
+            f"the worker has solver version {SOLVER_VERSION} and this run needs {version}; "
+            "install the same karstwave on every machine"
+        )
+    return attempt(function, *arguments)
 
 
 def run_here(stage: str, jobs: Sequence[Job]) -> Iterator[tuple[int, Any]]:

@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
-from karstwave.features.cases import LABELS
+from karstwave.features.cases import LABELS, surface_wave_arrival
 from karstwave.features.picks import FEATURE_SETS
 from karstwave.features.rays import ring_positions
 from karstwave.meshing import quality
@@ -100,7 +100,7 @@ def _figures(found: Findings) -> dict[str, Figure]:
         "mesh": ground_figures.mesh_figure(found.mesh, found.solution.azimuth),
         "energy": ground_figures.energy_figure(found.solution),
         "picks": trace_figures.picks_figure(found.rings.isel(case=found.shown), intact, count),
-        "depth": trace_figures.depth_figure(_column(found), intact),
+        "depth": trace_figures.depth_figure(_column(found), intact, surface_wave_arrival(scenario)),
         "rays": trace_figures.ray_figure(
             *picked_and_ray_times(scenario, found.cases), found.cases.cover.values
         ),

@@ -43,7 +43,7 @@ def _draw_faces(axes: Axes, mesh: Mesh, faces: np.ndarray, vertical: int) -> Non
 
 
 def mesh_figure(mesh: Mesh, azimuth: np.ndarray) -> Figure:
-    figure, plan = new_figure(3.3), mesh.plan
+    figure, plan = new_figure(2.9), mesh.plan
     section, surface = figure.subplots(1, 2)
     _draw_faces(section, mesh, _section(mesh), 2)
     section.plot([-plan.ring_radius, plan.ring_radius], [0, 0], "v", color=BLUE, clip_on=False)

@@ -3,31 +3,10 @@
 import numpy as np
 import xarray as xr
 from matplotlib import colormaps
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from karstwave.features.picks import pick
 from karstwave.reports.page import BLUE, GREY, INK, ORANGE, new_figure
-
-
-def _mark_picks(axes: Axes, picks: np.ndarray, lift: float = 0, label: bool = False) -> None:
-    trough, trough_time, peak, peak_time = picks
-    axes.plot(
-        1000 * trough_time,
-        trough + lift,
-        "v",
-        color=BLUE,
-        ms=6,
-        label="first trough" if label else None,
-    )
-    axes.plot(
-        1000 * peak_time,
-        peak + lift,
-        "^",
-        color=ORANGE,
-        ms=6,
-        label="second peak" if label else None,
-    )
 
 
 def picks_figure(ring: xr.Dataset, intact: np.ndarray, count: int) -> Figure:
@@ -45,7 +24,9 @@ def picks_figure(ring: xr.Dataset, intact: np.ndarray, count: int) -> Figure:
     for axes, azimuth, trace in zip(panels.flat, chosen.azimuth.values, traces, strict=False):
         axes.plot(1000 * time, intact, color=GREY, label="intact ground")
         axes.plot(1000 * time, trace, color=INK, label="with the cavity")
-        _mark_picks(axes, pick(trace, time), label=True)
+        trough, trough_time, peak, peak_time = pick(trace, time)
+        axes.plot(1000 * trough_time, trough, "v", color=BLUE, label="first trough")
+        axes.plot(1000 * peak_time, peak, "^", color=ORANGE, label="second peak")
         axes.set_title(f"Sensor at {azimuth:g}°")
     figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside upper right", ncols=4)
     figure.supxlabel("time (ms)", size=10)
@@ -53,15 +34,16 @@ def picks_figure(ring: xr.Dataset, intact: np.ndarray, count: int) -> Figure:
     return figure
 
 
-def depth_figure(column: xr.Dataset, intact: np.ndarray) -> Figure:
-    """Sensor 0's radial trace for cavities that differ only in cover."""
+def depth_figure(column: xr.Dataset, intact: np.ndarray, until: float) -> Figure:
+    """Sensor 0's radial trace for cavities that differ only in cover, up to `until` (s)."""
     figure, time = new_figure(3.8), column.time.values
     whole, change = figure.subplots(1, 2, sharex=True)
     traces = column.acceleration.sel(component="radial").isel(sensor=0).values
     colours = colormaps["viridis"](np.linspace(0, 0.9, len(traces)))
-    whole.plot(1000 * time, intact, color=GREY, ls="--", label="intact")
+    shown = (time >= 0.3 * min(until, time[-1])) & (time <= until)
+    whole.plot(1000 * time[shown], intact[shown], color=GREY, ls="--", label="intact")
     for cover, trace, colour in zip(column.cover.values, traces, colours, strict=True):
-        whole.plot(1000 * time, trace, color=colour, label=f"{cover:g} m")
+        whole.plot(1000 * time[shown], trace[shown], color=colour, label=f"{cover:g} m")
         whole.plot(
             1000 * pick(trace, time)[3],
             pick(trace, time)[2],
@@ -71,7 +53,7 @@ def depth_figure(column: xr.Dataset, intact: np.ndarray) -> Figure:
             mew=0.5,
             zorder=3,
         )
-        change.plot(1000 * time, trace - intact, color=colour)
+        change.plot(1000 * time[shown], (trace - intact)[shown], color=colour)
     whole.set(
         title="Traces, with their second peaks",
         xlabel="time (ms)",

@@ -78,6 +78,7 @@ class Learning(Section):
     splits: Whole = Field(10, ge=1, le=100, description="random 4:1 splits to average")
     forest_splits: Whole = Field(1, ge=1, le=100, description="the same, for the slower forest")
     folds: Whole = Field(5, ge=2, le=1000, description="folds when whole solves are held out")
+    forest_folds: Whole = Field(3, ge=2, le=1000, description="the same, for the slower forest")
     seed: Whole = Field(0, ge=0, lt=2**32, description="seed of the splits and the trees")
 
 

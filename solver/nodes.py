@@ -93,7 +93,7 @@ def read_kick(nodes: Nodes, subset: Subset) -> None:
 
 @kernel(parallel=True)
 def amend(nodes: Nodes, subset: Subset, step: float, retardation: float) -> float:
-    """Redo the step for the subset, with its kick as that now is. Returns the extra damping work, J."""
+    """Redo the subset's step with its kick as that now is. Returns the extra damping work, J."""
     rows, work = subset.rows, 0.0
     for pair in prange(len(rows) // 2):
         velocity = scalar_at(subset.velocity, pair) + scalar_at(subset.kick, pair)

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 from scipy import sparse
+from scipy.fft import dct, idct
 from scipy.interpolate import make_interp_spline
 from scipy.ndimage import gaussian_filter1d
-from scipy.signal import butter, sosfiltfilt
 
 from karstwave.meshing.plan import dominant_frequency
 from karstwave.scenario.case import Case
@@ -29,6 +29,12 @@ def steps_needed(case: Case, step: float) -> int:
     return math.ceil((sample_times(case.sensors)[-1] + window) / step) + 1
 
 
+def _band_limited(samples: np.ndarray, limit: float) -> np.ndarray:
+    """`samples`, through a flat zero-phase filter that halves at `limit` radians a sample."""
+    radians = np.pi * np.arange(samples.shape[-1]) / samples.shape[-1]
+    return idct(dct(samples) / (1 + (radians / limit) ** 16))
+
+
 def record(case: Case, velocity: np.ndarray, step: float) -> np.ndarray:
     """Accelerations (..., sample) from `velocity` (..., step), which lies between the steps."""
     sensors, time = case.sensors, sample_times(case.sensors)
@@ -37,8 +43,7 @@ def record(case: Case, velocity: np.ndarray, step: float) -> np.ndarray:
         width = sensors.lowpass_sigma / step
         acceleration = gaussian_filter1d(acceleration, width, mode="constant", truncate=_WINDOW)
     else:
-        band = butter(8, _BAND * dominant_frequency(case) * step / math.pi, output="sos")
-        acceleration = sosfiltfilt(band, acceleration, padlen=velocity.shape[-1] - 1)
+        acceleration = _band_limited(acceleration, _BAND * dominant_frequency(case) * step)
     trace = make_interp_spline(np.arange(velocity.shape[-1]) * step, acceleration, k=5, axis=-1)
     # Leapfrog runs a frequency w fast by (w step)^2 / 24. Undo that over the waves' travel time.
     travelled = (time - case.source.launch_time).clip(0, 2 * sensors.radius / case.soil.s_speed)

@@ -39,7 +39,7 @@ def stiff_zone(ground: Ground, longest_step: float, threads: int) -> StiffZone:
     )
     if not zone.elements:
         return zone
-    # Plan again with the top frequency as measured, so that no pass is spent on an estimate's error.
+    # Plan again with the top frequency as measured, so that no pass is spent on a poor estimate.
     cutoff = cheapest_cutoff(frequencies, 1.01 * zone.top_frequency, lowest)
     return StiffZone(ground, frequencies, cutoff, threads)
 

@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 import skops.io
 from sklearn.base import clone
+from sklearn.model_selection import cross_val_predict
 from sklearn.preprocessing import FunctionTransformer
 
 from karstwave.features.rays import reflected_paths, ring_positions
 from karstwave.models.cavity.locators import LOCATORS, make_locator
 from karstwave.models.cavity.scoring import errors, held_out_folds, hit_rates, random_splits
 from karstwave.models.cavity.sphere_fit import SphereFit
-from karstwave.models.cavity.study import Trial, run_trial, trials
+from karstwave.models.cavity.study import Trial, run_trials, trials
 from karstwave.models.saving import load_model, model_bytes
 from karstwave.scenario.settings import Learning, Scenario
 
@@ -36,9 +37,28 @@ def test_held_out_folds_test_each_case_once_and_share_no_solve():
 def test_only_the_random_split_rewards_memorising_solves():
     rng, solves = np.random.default_rng(0), np.arange(40).repeat(20)
     features, labels = rng.normal(size=(40, 6))[solves], rng.uniform(0, 30, (40, 4))[solves]
-    row, _ = run_trial(Trial("knn", 6, neighbours=5), features, labels, solves, Learning())
+    [(row, _)] = run_trials(
+        [Trial("knn", 6, neighbours=5)], features, labels, solves, Learning()
+    ).values()
     assert row["random_split"]["within_2m"] == 1
     assert row["held_out_solves"]["within_2m"] < 0.1
+
+
+def test_trials_that_share_a_search_score_as_scikit_learn_does_one_by_one():
+    rng, solves = np.random.default_rng(0), np.arange(30).repeat(10)
+    features, labels = rng.normal(size=(300, 6)) * [1, 9, 1, 9, 1, 9], rng.uniform(0, 3, (300, 4))
+    group = [
+        Trial("knn", 6, target="position_and_diameter", neighbours=7),
+        Trial("knn", 6, neighbours=2),
+    ]
+    row, error = run_trials(group, features, labels, solves, Learning())[group[1]]
+    knn, position = make_locator("knn", Learning(neighbours=2)), labels[:, :3]
+    unseen = cross_val_predict(knn, features, position, cv=held_out_folds(solves, 5, 0))
+    [(train, test)] = random_splits(300, 1, 0)
+    assert error == pytest.approx(errors(unseen, labels))
+    assert row["random_split"]["test_r2"] == pytest.approx(
+        knn.fit(features[train], position[train]).score(features[test], position[test])
+    )
 
 
 def test_the_study_has_every_table_of_the_paper():

@@ -11,6 +11,8 @@ import psutil
 import pytest
 import xarray as xr
 
+from karstwave.errors import CampaignError
+from karstwave.flows import cluster
 from karstwave.flows.cluster import dask_client, run_on_dask
 from karstwave.pipelines.jobs import Failure, Job, run_here
 
@@ -88,6 +90,19 @@ def test_a_job_that_always_kills_its_worker_fails_alone():
     with dask_client(1) as client:
         results = dict(run_on_dask(client, jobs, lambda index: None))
     assert results == expected | {1: Failure("its worker died twice, perhaps for lack of memory")}
+
+
+def test_a_cluster_with_no_worker_times_out(monkeypatch):
+    monkeypatch.setattr(cluster, "NO_WORKER_TIMEOUT", 1)
+    with dask_client(0) as client, pytest.raises(CampaignError, match="no worker"):
+        list(run_on_dask(client, [Job("waits", abs, lambda: (1,))], lambda index: None))
+
+
+def test_a_worker_with_another_solver_is_refused(monkeypatch):
+    monkeypatch.setattr(cluster, "SOLVER_VERSION", -1)
+    with dask_client(1) as client:
+        [(_, result)] = run_on_dask(client, [Job("job", abs, lambda: (1,))], lambda index: None)
+    assert "this run needs -1" in result.reason
 
 
 def test_a_run_can_use_an_outside_scheduler(tiny_scenario, finished_run, tmp_path):

@@ -17,6 +17,10 @@ from independent import axisymmetric_blow, lamb_vertical_acceleration
 BEFORE_REBOUND = np.s_[..., :271]
 
 
+def slow(name):
+    return pytest.param(name, marks=pytest.mark.slow)
+
+
 def reference(name):
     path = ROOT / "tests/reference" / name
     return solved(make_case(tomllib.loads(path.with_suffix(".toml").read_text()))), np.load(
@@ -49,8 +53,9 @@ def test_lambs_problem_in_other_ground(modulus, width, radius):
     assert lamb_misfit(case) < 0.02
 
 
-def test_a_force_over_a_cavity_matches_specfem():
-    solution, expected = reference("force-L4-H3-D6")
+@pytest.mark.parametrize("name", ["force-L4-H3-D6", slow("force-L8-H2-D8"), slow("force-intact")])
+def test_a_force_matches_specfem(name):
+    solution, expected = reference(name)
     assert misfit(solution.acceleration[:, 2], expected["acceleration"][:, 2]) < 0.02
     assert misfit(solution.acceleration, expected["acceleration"]) < 0.03
 
@@ -64,8 +69,9 @@ def test_the_hammer_matches_an_axisymmetric_solver(name, limit):
     assert solution.summary["penetration_m"] == pytest.approx(expected["penetration"], rel=0.05)
 
 
-def test_a_cavitys_signature_matches_an_axisymmetric_solver():
-    solution, expected = reference("hammer-L0-H2-D8")
+@pytest.mark.parametrize("name", ["hammer-L0-H2-D8", slow("hammer-L0-H4-D6")])
+def test_a_cavitys_signature_matches_an_axisymmetric_solver(name):
+    solution, expected = reference(name)
     signature = solution.acceleration - reference("hammer-intact")[0].acceleration.mean(axis=0)
     assert misfit(signature[BEFORE_REBOUND], expected["signature"][BEFORE_REBOUND]) < 0.3
 

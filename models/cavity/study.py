@@ -1,11 +1,14 @@
 """The paper's study: every locator, feature set and layout, scored its way and on unseen solves."""
 
+from collections import defaultdict
 from dataclasses import asdict, dataclass
 from itertools import product
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
+from sklearn import config_context
 from sklearn.metrics import r2_score
 
 from karstwave.features.cases import feature_matrix
@@ -32,8 +35,8 @@ class Trial:
 
     @property
     def name(self) -> str:
-        model = f"knn (k = {self.neighbours})" if self.neighbours else self.model
-        return f"{model}, {self.sensors} sensors, set {self.features}, {self.target}, {self.picks}"
+        detail = f"{self.picks} picks" if self.model == "knn" else self.target
+        return f"{self.model}, {self.sensors} sensors, set {self.features}, {detail}"
 
 
 def trials(scenario: Scenario) -> list[Trial]:
@@ -58,41 +61,84 @@ def featured_layout(settings: Learning) -> int:
     return 6 if 6 in settings.sensor_counts else max(settings.sensor_counts)
 
 
-def run_trial(
-    trial: Trial, features: np.ndarray, labels: np.ndarray, solves: np.ndarray, settings: Learning
-) -> tuple[dict[str, Any], np.ndarray]:
-    """The trial's scores, and each case's error (m) when its whole solve is held out."""
-    labels = labels[:, : TARGETS[trial.target]]
-    locator = make_locator(
-        trial.model, settings.model_copy(update={"neighbours": trial.neighbours})
-    )
-    repeats = settings.forest_splits if trial.model == "forest" else settings.splits
-    scores = []
-    for index, (train, test) in enumerate(random_splits(len(labels), repeats, settings.seed)):
-        predicted = locator.fit(features[train], labels[train]).predict(features[test])
-        scores.append(hit_rates(errors(predicted, labels[test]), settings.tolerances))
-        if index == 0:
-            fits = {
-                "train_r2": float(locator.score(features[train], labels[train])),
-                "test_r2": float(r2_score(labels[test], predicted)),
-            }
-    random_split = {key: float(np.mean([score[key] for score in scores])) for key in scores[0]}
-    spread = {
-        f"{key}_std": float(np.std([score[key] for score in scores]))
-        for key in scores[0]
-        if repeats > 1
-    }
+def sharing_work(rows: list[Trial]) -> list[list[Trial]]:
+    """Group the KNN trials that differ only in k or target, as one search serves them all."""
+    groups = defaultdict(list)
+    for trial in rows:
+        search = trial.sensors, trial.features, trial.picks
+        groups[search if trial.model == "knn" else trial].append(trial)
+    return list(groups.values())
 
-    unseen = np.empty_like(labels)
-    for train, test in held_out_folds(solves, settings.folds, settings.seed):
-        unseen[test] = locator.fit(features[train], labels[train]).predict(features[test])
-    error = errors(unseen, labels)
-    row = asdict(trial) | {
-        "random_split": random_split | spread | fits | {"splits": repeats},
-        "held_out_solves": hit_rates(error, settings.tolerances)
-        | {"test_r2": float(r2_score(labels, unseen))},
-    }
-    return row, error
+
+@config_context(skip_parameter_validation=True)  # else repeated for each of thousands of trees
+def _predict(
+    group: list[Trial], settings: Learning, known: np.ndarray, labels: np.ndarray, asked: np.ndarray
+) -> list[np.ndarray]:
+    """Each trial's labels for the features `asked`, after learning the labels of those `known`."""
+    if group[0].model != "knn":
+        locator = make_locator(group[0].model, settings)
+        return [
+            locator.fit(known, labels[:, : TARGETS[trial.target]]).predict(asked) for trial in group
+        ]
+    scale, knn = make_locator("knn", settings).fit(known, labels)
+    most = max(trial.neighbours or 1 for trial in group)
+    nearest = labels[knn.kneighbors(scale.transform(asked), most, return_distance=False)]
+    return [nearest[:, : trial.neighbours, : TARGETS[trial.target]].mean(axis=1) for trial in group]
+
+
+def _r2(predicted: np.ndarray, labels: np.ndarray) -> float:
+    return float(r2_score(labels[:, : predicted.shape[1]], predicted))
+
+
+def run_trials(
+    group: list[Trial],
+    features: np.ndarray,
+    labels: np.ndarray,
+    solves: np.ndarray,
+    settings: Learning,
+) -> dict[Trial, tuple[dict[str, Any], np.ndarray]]:
+    """Each trial's scores, and each case's error (m) when its whole solve is held out."""
+
+    def predict(train: np.ndarray, test: np.ndarray | slice) -> list[np.ndarray]:
+        return _predict(group, settings, features[train], labels[train], features[test])
+
+    slow = group[0].model == "forest"
+    splits = random_splits(
+        len(labels), settings.forest_splits if slow else settings.splits, settings.seed
+    )
+    folds = held_out_folds(solves, settings.forest_folds if slow else settings.folds, settings.seed)
+    (train, test), *repeats = splits
+    on_all = predict(train, slice(None))
+    by_split = [[predicted[test] for predicted in on_all], *(predict(*split) for split in repeats)]
+    by_fold, fold_order = (
+        [predict(*fold) for fold in folds],
+        np.concatenate([held for _, held in folds]),
+    )
+
+    outcomes = {}
+    for index, trial in enumerate(group):
+        rates = pd.DataFrame(
+            hit_rates(errors(predicted[index], labels[tested]), settings.tolerances)
+            for predicted, (_, tested) in zip(by_split, splits, strict=True)
+        )
+        unseen = np.concatenate([predicted[index] for predicted in by_fold])[fold_order.argsort()]
+        error = errors(unseen, labels)
+        random_split = {
+            **rates.mean().to_dict(),
+            **rates.std().dropna().add_suffix("_std").to_dict(),
+            "train_r2": _r2(on_all[index][train], labels[train]),
+            "test_r2": _r2(on_all[index][test], labels[test]),
+            "splits": len(splits),
+        }
+        held_out = hit_rates(error, settings.tolerances) | {
+            "test_r2": _r2(unseen, labels),
+            "folds": len(folds),
+        }
+        outcomes[trial] = (
+            asdict(trial) | {"random_split": random_split, "held_out_solves": held_out},
+            error,
+        )
+    return outcomes
 
 
 def peak_times(cases: xr.Dataset, count: int) -> np.ndarray:
