@@ -15,6 +15,7 @@ app = App(
     name="karstwave",
     help="Find karst cavities from a pile hammer's blow, with locators trained on simulated blows.",
     version=__version__,
+    suppress_keyboard_interrupt=False,
     default_parameter=Parameter(negative=()),
 )
 AsJson = Annotated[bool, Parameter(name="--json", help="Print one JSON value on standard output.")]
@@ -151,6 +152,12 @@ def mesh(folder: Path, case: str, /, *, out: Path, as_json: AsJson = False) -> N
 def main() -> None:
     try:
         app()
+    except KeyboardInterrupt:
+        print(
+            "Interrupted. What a run has finished is stored; run it again to resume.",
+            file=sys.stderr,
+        )
+        sys.exit(130)
     except KarstwaveError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:

@@ -47,6 +47,8 @@ def dask_client(workers: int, scheduler: str | None = None) -> Iterator[Client]:
             dashboard_address=None,
             worker_dashboard_address=f"{_LOOPBACK}:0",
             scheduler_kwargs={"dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"},
+            # Ctrl-C reaches every process in the terminal; it is for the driver to act on.
+            preload=["import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"],
             silence_logs=logging.CRITICAL,
         ) as cluster,
         Client(cluster, set_as_default=False) as client,

@@ -26,7 +26,8 @@ _GROWTH_FROM_FORCE, _GROWTH_FROM_HAMMER, _GROWTH_FROM_WALL = 0.1, 0.45, 0.6
 # after the record's end. So these go by how many wavelengths an echo may travel beyond the direct
 # wave's path and still be recorded: from a short record to a long one.
 _DETOUR = 3.0, 4.0
-_GROWTH_DOWN, _GROWTH_OUT, _MARGIN = (0.13, 0.06), (0.4, 0.08), (2.5, 3.5)
+_GROWTH_DOWN, _GROWTH_OUT, _MARGIN = (0.13, 0.055), (0.4, 0.075), (2.5, 3.5)
+_SHRINKAGE = 1.0, 0.92  # a long record also hears more of what the mesh itself scatters
 
 
 def dominant_frequency(case: Case) -> float:
@@ -73,23 +74,27 @@ class MeshPlan(Section):
     def for_case(cls, case: Case) -> Self:
         wavelength = 2 * math.pi * case.soil.s_speed / dominant_frequency(case)
         ring, coarseness = case.sensors.radius, COARSENESS[case.mesh.accuracy]
+        listening = case.sensors.duration - case.source.launch_time
+        detour = (case.soil.s_speed * listening - ring) / wavelength
+
+        def for_record(short_and_long: tuple[float, float]) -> float:
+            return float(np.interp(detour, _DETOUR, short_and_long))
+
         # Phase error goes as size^6, and builds up over the wavelengths on the way to the ring.
         size = _SURFACE_SIZE * wavelength * (5 * wavelength / ring) ** (1 / 6)
-        size = coarseness * min(size, ring / 8)
+        size = coarseness * min(for_record(_SHRINKAGE) * size, ring / 8)
         source_size, footprint, sides = 0.75 * size, 0.0, 0
         if isinstance(case.source, Hammer):
             radius = case.source.diameter / 2
             source_size = min(source_size, _RIM_SIZE * coarseness * radius)
             footprint, sides = _footprint(radius, source_size)
-        listening = case.sensors.duration - case.source.launch_time
-        detour = (case.soil.s_speed * listening - ring) / wavelength
         return cls(
             wavelength=wavelength,
             coarseness=coarseness,
             surface_size=size,
-            growth_down=float(np.interp(detour, _DETOUR, _GROWTH_DOWN)),
-            growth_out=float(np.interp(detour, _DETOUR, _GROWTH_OUT)),
-            margin=float(np.interp(detour, _DETOUR, _MARGIN)) * wavelength,
+            growth_down=for_record(_GROWTH_DOWN),
+            growth_out=for_record(_GROWTH_OUT),
+            margin=for_record(_MARGIN) * wavelength,
             source_size=source_size,
             footprint=footprint,
             footprint_sides=sides,

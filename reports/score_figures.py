@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from karstwave.reports.page import BLUE, INK, ORANGE, new_figure
 
 _MOST_PANELS, _MOST_LABELS = 4, 60
+_PROTOCOLS = {"random_split": ("random split", BLUE), "held_out_solves": ("unseen solves", ORANGE)}
 
 
 def neighbours_figure(
@@ -22,22 +23,9 @@ def neighbours_figure(
     panels = figure.subplots(1, len(tolerances), sharey=True, squeeze=False)[0]
     for axes, tolerance in zip(panels, tolerances, strict=True):
         key = f"within_{tolerance:g}m"
-        axes.plot(
-            ks,
-            [row["random_split"][key] for row in sweep],
-            "o-",
-            ms=3,
-            color=BLUE,
-            label="random split",
-        )
-        axes.plot(
-            ks,
-            [row["held_out_solves"][key] for row in sweep],
-            "o-",
-            ms=3,
-            color=ORANGE,
-            label="unseen solves",
-        )
+        for protocol, (label, colour) in _PROTOCOLS.items():
+            rates = [row[protocol][key] for row in sweep]
+            axes.plot(ks, rates, "o-", ms=3, color=colour, label=label)
         theirs = {k: rate for (k, within), rate in paper.items() if within == tolerance}
         axes.plot(list(theirs), list(theirs.values()), "D", color=INK, ms=5, label="the paper")
         axes.set(title=f"Within {tolerance:g} m", xlabel="k", ylim=(0, 1.03))

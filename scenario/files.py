@@ -83,8 +83,10 @@ def _explain(fault: ErrorDetails) -> str:
         return f"{key}: {fault['ctx']['error']}".removeprefix(": ")
     wrong = _TOML_WORDS.get(fault["type"], fault["msg"].removeprefix("Input "))
     field = _KEYS[names[-2]].model_fields.get(names[-1])
-    meaning = f" ({field.description})" if field and field.description else ""
-    return f"{key} = {json.dumps(fault['input'], default=str)[:60]}: {wrong}{meaning}"
+    choice = fault["type"] == "literal_error"  # its message lists the choices already
+    meaning = f" ({field.description})" if field and field.description and not choice else ""
+    given = json.dumps(fault["input"], default=str, ensure_ascii=False)
+    return f"{key} = {given[:60]}: {wrong}{meaning}"
 
 
 def _suggest(key: str, table: str) -> str:

@@ -3,7 +3,15 @@
 import math
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field, Tag
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Discriminator,
+    Field,
+    Tag,
+    field_validator,
+)
 from pydantic import model_validator as rule
 
 # Twelve digits make 0.1 + 0.2 the same setting as 0.3, and adding zero makes -0.0 the same as 0.0.
@@ -20,6 +28,11 @@ class Section(BaseModel):
     """A table of the scenario file: immutable, and strict about its keys."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _in_any_case(cls, value: Any) -> Any:
+        return value.lower() if isinstance(value, str) else value
 
 
 class Soil(Section):
@@ -111,7 +124,7 @@ class Force(Section):
 
 def _source_kind(source: Any) -> Any:
     if isinstance(source, dict):
-        return source.get("kind", "hammer")
+        return str(source.get("kind", "hammer")).lower()
     return getattr(source, "kind", None)
 
 

@@ -1,5 +1,6 @@
 """Slow tests on real processes: kills, an outside cluster, listeners and a browser."""
 
+import os
 import shutil
 import signal
 import subprocess
@@ -25,7 +26,7 @@ pytestmark = pytest.mark.slow
 def halfway(scenario, out):
     """A run with two solves stored, and the processes that it has started."""
     command = [*COMMAND, "run", scenario, "--out", out, "--workers", "1"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as run:
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, process_group=0) as run:
         try:
             deadline = time.monotonic() + 300
             while len(list(out.glob("solves/*.zarr"))) < 2:
@@ -54,7 +55,7 @@ def test_a_killed_run_leaves_no_process_and_resumes_to_the_same_rings(
 ):
     out = tmp_path / "run"
     with halfway(tiny_scenario, out) as (run, children):
-        run.send_signal(how)
+        (os.killpg if how == signal.SIGINT else os.kill)(run.pid, how)  # as a terminal sends Ctrl-C
         assert run.wait(60) != 0
         assert still_alive(children) == []
         assert "Traceback" not in run.stderr.read()

@@ -96,6 +96,7 @@ def test_identity_ignores_spelling_and_settings_that_do_nothing():
 
     assert same({"cavity": [{"offset": -0.0, "cover": 3}]}, {"cavity": [{"cover": 0.1 * 30}]})
     assert same({"soil": {"model": "elastic"}}, {"soil": {"model": "elastic", "cohesion": 1e3}})
+    assert same({"source": {"kind": "Force"}}, {"source": {"kind": "force"}})
     assert same({}, {"models": {"neighbours": 2}, "campaign": {"grid": "full"}})
 
 
