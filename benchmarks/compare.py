@@ -153,7 +153,7 @@ def threads_and_sizes(scratch: Path, repeats: int) -> None:
     print_table("Stepping, One thread, Two threads, Gain", rows)
 
     rows = []
-    for radius, duration in [(10, 0.3), (31, 0.66)]:
+    for radius, duration in [(10, 0.3), (34, 0.71)]:
         hammer.write_text(
             f"[sensors]\nradius = {radius}\nduration = {duration}\n"
             f"[soil]\ndamping_ratio = {0.3 / radius}"

@@ -11,7 +11,7 @@ from karstwave.meshing.plan import MeshPlan
 from karstwave.scenario.case import Case
 
 MOST_ELEMENTS = 5_000_000
-_BYTES_PER_ELEMENT = 7_000  # at the peak, which is during set-up
+_BYTES_PER_ELEMENT = 4_500  # at the peak, which is during set-up
 _BYTES_PER_PROCESS = 400e6
 
 

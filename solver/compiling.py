@@ -24,7 +24,7 @@ inlined: Callable[..., Any] = numba.njit(forceinline=True, **_INNER)
 subroutine: Callable[..., Any] = numba.njit(**_INNER)
 
 _ONE_AT_A_TIME = threading.RLock()
-_compile_cpu_s = 0.0
+_compiling_s = {time.process_time: 0.0, time.perf_counter: 0.0}  # by clock
 
 
 @contextmanager
@@ -46,12 +46,12 @@ def kernel(parallel: bool = False) -> Callable[[Callable[..., Any]], Callable[..
 
         @wraps(function)
         def call(*arguments: Any) -> Any:
-            global _compile_cpu_s
             if not compiled.overloads:
-                start = time.process_time()
+                starts = {clock: clock() for clock in _compiling_s}
                 with FileLock(_CACHE / f"{function.__name__}.lock"):
                     compiled.compile(tuple(map(numba.typeof, arguments)))
-                _compile_cpu_s += time.process_time() - start
+                for clock, start in starts.items():
+                    _compiling_s[clock] += clock() - start
             return compiled(*arguments)
 
         return call
@@ -75,4 +75,9 @@ def using_threads(count: int) -> Iterator[None]:
 
 def cpu_seconds() -> float:
     """This process's CPU time, less what went into compiling and loading kernels."""
-    return time.process_time() - _compile_cpu_s
+    return time.process_time() - _compiling_s[time.process_time]
+
+
+def wall_seconds() -> float:
+    """The same, for elapsed time."""
+    return time.perf_counter() - _compiling_s[time.perf_counter]

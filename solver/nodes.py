@@ -107,3 +107,13 @@ def amend(nodes: Nodes, subset: Subset, step: float, retardation: float) -> floa
                 change * (pair_at(nodes.memory, rows, pair) - scalar_at(subset.memory, pair))
             )
     return retardation * work / 2
+
+
+@kernel(parallel=True)
+def kinetic_energy(velocity: np.ndarray, mass: np.ndarray) -> float:
+    """J, from fields of velocity and lumped mass."""
+    energy = 0.0
+    for pair in prange(len(velocity) // 2):
+        v = scalar_at(velocity, pair)
+        energy += total(scalar_at(mass, pair) * v * v)
+    return energy / 2

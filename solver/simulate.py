@@ -1,14 +1,12 @@
 """One blow on one mesh, from first contact to the ring of traces."""
 
-import time
-
 import numpy as np
 
 from karstwave.errors import SolveError
 from karstwave.meshing.mesh import Mesh
 from karstwave.scenario.case import Case
 from karstwave.solver import recorder
-from karstwave.solver.compiling import cpu_seconds, using_threads
+from karstwave.solver.compiling import cpu_seconds, using_threads, wall_seconds
 from karstwave.solver.solution import Solution, azimuths, sample_times
 from karstwave.solver.stepper import Stepper
 
@@ -58,9 +56,9 @@ def simulate(case: Case, mesh: Mesh, threads: int = 1) -> Solution:
     with using_threads(threads):
         start = cpu_seconds()
         stepper = Stepper(case, mesh, threads)
-        ready, clock = cpu_seconds(), time.perf_counter()
+        ready, clock = cpu_seconds(), wall_seconds()
         velocity, audit_time, energy = run_steps(stepper, case)
-        finished, wall = cpu_seconds(), time.perf_counter() - clock
+        finished, wall = cpu_seconds(), wall_seconds() - clock
         summary = {
             "setup_cpu_s": ready - start,
             "solve_cpu_s": finished - ready,

@@ -10,7 +10,15 @@ from karstwave.solver.batches import Batches
 from karstwave.solver.forces import add_internal_forces
 from karstwave.solver.front import Front
 from karstwave.solver.ground import Ground
-from karstwave.solver.nodes import Nodes, Subset, advance, amend, read_kick, remember
+from karstwave.solver.nodes import (
+    Nodes,
+    Subset,
+    advance,
+    amend,
+    kinetic_energy,
+    read_kick,
+    remember,
+)
 from karstwave.solver.sources import FallingHammer, PointLoad, Z
 
 
@@ -81,17 +89,12 @@ class Stepper:
         Strain energy and plastic work come from stresses, the other terms from nodes. So their
         balance is a real check, and no identity of the time stepping.
         """
-        before, velocity = (
-            [self.source.work, self._damped, self._absorbed],
-            self.nodes.velocity.copy(),
-        )
+        before = self._at_half_step()
         strain = self.advance(audit=True)
-        supplied, damped, absorbed = (
-            np.add(before, [self.source.work, self._damped, self._absorbed]) / 2
-        )
-        velocity += self.nodes.velocity
-        kinetic = float(np.vdot(self._mass * velocity, velocity)) / 8
-        return (
-            np.array([supplied, kinetic, strain, self._plastic, damped, absorbed])
-            / self.ground.mesh.plan.share
-        )
+        supplied, kinetic, damped, absorbed = (before + self._at_half_step()) / 2
+        terms = [supplied, kinetic, strain, self._plastic, damped, absorbed]
+        return np.array(terms) / self.ground.mesh.plan.share
+
+    def _at_half_step(self) -> np.ndarray:
+        kinetic = kinetic_energy(self.nodes.velocity, self._mass)
+        return np.array([self.source.work, kinetic, self._damped, self._absorbed])
