@@ -47,7 +47,8 @@ def _footprint(radius: float, size: float) -> tuple[float, int]:
     """The outer radius and the number of sides of the polygon that stands for a hammer's face.
 
     The polygon has the area of a slightly smaller disc, because nodes on the rim also push on the
-    elements outside it. Under refinement, that acts like a twentieth of an element.
+    elements outside it. We allow a twentieth of an element for that: elastic soil shows a little
+    less, and yielding soil a little more.
     """
     sides = 2 * math.ceil(math.pi * radius / size)
     angle = 2 * math.pi / sides
