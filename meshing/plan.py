@@ -14,6 +14,7 @@ COARSENESS = {"draft": 1.5, "standard": 1.0, "fine": 0.7}
 # In wavelengths, at standard accuracy. These hold Lamb's problem to about 1.5%.
 _SURFACE_SIZE, _LARGEST_SIZE = 0.28, 1.4
 _FINE_DEPTH, _FINE_BEYOND_RING = 0.3, 0.95  # elements grow below and outside these
+_MOST_FOR_FORCE = 0.285  # a near ring spares phase error, but not that of a point source
 
 # In hammer radii.
 _RIM_SIZE = 0.4
@@ -25,7 +26,7 @@ _GROWTH_FROM_FORCE, _GROWTH_FROM_HAMMER, _GROWTH_FROM_WALL = 0.1, 0.45, 0.6
 # Coarse elements reflect the waves that they cannot carry. That does no harm while the echo comes
 # after the record's end. So these go by how many wavelengths an echo may travel beyond the direct
 # wave's path and still be recorded: from a short record to a long one.
-_DETOUR = 3.0, 4.0
+_DETOUR = 2.8, 3.5
 _GROWTH_DOWN, _GROWTH_OUT, _MARGIN = (0.13, 0.055), (0.4, 0.075), (2.5, 3.5)
 _SHRINKAGE = 1.0, 0.92  # a long record also hears more of what the mesh itself scatters
 
@@ -83,6 +84,8 @@ class MeshPlan(Section):
 
         # Phase error goes as size^6, and builds up over the wavelengths on the way to the ring.
         size = _SURFACE_SIZE * wavelength * (5 * wavelength / ring) ** (1 / 6)
+        if not isinstance(case.source, Hammer):
+            size = min(size, _MOST_FOR_FORCE * wavelength)
         size = coarseness * min(for_record(_SHRINKAGE) * size, ring / 8)
         source_size, footprint, sides = 0.75 * size, 0.0, 0
         if isinstance(case.source, Hammer):
