@@ -14,7 +14,8 @@ COARSENESS = {"draft": 1.5, "standard": 1.0, "fine": 0.7}
 # In wavelengths, at standard accuracy. These hold Lamb's problem to about 1.5%.
 _SURFACE_SIZE, _LARGEST_SIZE = 0.28, 1.4
 _FINE_DEPTH, _FINE_BEYOND_RING = 0.3, 0.95  # elements grow below and outside these
-_MOST_FOR_FORCE = 0.285  # a near ring spares phase error, but not that of a point source
+# A point force needs finer elements for a near ring: the ring's radius, and the most they may be.
+_MOST_FOR_FORCE = (3.0, 5.0), (0.245, 0.285)
 
 # In hammer radii.
 _RIM_SIZE = 0.4
@@ -84,9 +85,10 @@ class MeshPlan(Section):
 
         # Phase error goes as size^6, and builds up over the wavelengths on the way to the ring.
         size = _SURFACE_SIZE * wavelength * (5 * wavelength / ring) ** (1 / 6)
+        size = min(for_record(_SHRINKAGE) * size, ring / 8)
         if not isinstance(case.source, Hammer):
-            size = min(size, _MOST_FOR_FORCE * wavelength)
-        size = coarseness * min(for_record(_SHRINKAGE) * size, ring / 8)
+            size = min(size, wavelength * float(np.interp(ring / wavelength, *_MOST_FOR_FORCE)))
+        size *= coarseness
         source_size, footprint, sides = 0.75 * size, 0.0, 0
         if isinstance(case.source, Hammer):
             radius = case.source.diameter / 2

@@ -43,13 +43,16 @@ def test_lambs_problem_improves_with_refinement():
     assert fine < 0.01  # with so near a ring, standard is already at the margin's floor
 
 
-@pytest.mark.parametrize("modulus, width, radius", [(200e6, 0.005, 8), (2e9, 0.012, 6)])
-def test_lambs_problem_in_other_ground(modulus, width, radius):
+@pytest.mark.parametrize(
+    "modulus, width, radius, duration",
+    [(200e6, 0.005, 8, 0.085), (200e6, 0.005, 8, 0.1), (2e9, 0.012, 6, 0.1)],
+)
+def test_lambs_problem_in_other_ground(modulus, width, radius, duration):
     case = make_case(
         SMALL_FORCE,
         soil={"youngs_modulus": modulus, "density": 1800},
         source={"width": width, "delay": 4 * width},
-        sensors={"radius": radius, "duration": 0.1},
+        sensors={"radius": radius, "duration": duration},
     )
     assert lamb_misfit(case) < 0.02
 
