@@ -27,3 +27,7 @@ class DamagedRecordError(StoreError):
 
 class CampaignError(KarstwaveError):
     """A campaign could not finish."""
+
+
+class InputError(KarstwaveError):
+    """A table, record or image is unreadable, ambiguous or too large, or does not suit the job."""

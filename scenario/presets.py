@@ -15,7 +15,9 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     "full": _PAPER | {"campaign": Campaign(grid="full").model_dump()},
     "quick": {
         "mesh": {"accuracy": "draft"},
-        "campaign": Campaign(offsets=(0, 3, 6), covers=(2, 3.5, 5), diameters=(4, 6)).model_dump(),
+        "campaign": Campaign(
+            offsets=(0, 3, 6), covers=(2, 3.5, 5), diameters=(4, 6), held_out=6
+        ).model_dump(),
         "models": {"trees": 20, "splits": 3, "folds": 3},
     },
 }

@@ -34,6 +34,10 @@ class Campaign(Section):
     extra: tuple[Cavity, ...] = Field(
         (), description="more cavities, as in [{offset = 3, cover = 2.5, diameter = 5}]"
     )
+    held_out: Whole = Field(
+        24, ge=0, le=2000, description="more blows, off the grid and in varied soil, for scoring"
+    )
+    seed: Whole = Field(0, ge=0, lt=2**32, description="seed of the sampled and held-out cases")
 
     @rule(mode="after")
     def _can_be_expanded(self) -> Self:

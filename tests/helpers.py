@@ -39,6 +39,7 @@ accuracy = "draft"
 offsets = [0, 2]
 covers = [2, 3]
 diameters = [3]
+held_out = 0
 [models]
 trees = 3
 splits = 2

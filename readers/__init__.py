@@ -1,0 +1,1 @@
+"""Users' tables, records and images, as they really save them."""
