@@ -1,0 +1,256 @@
+"""Users' tables, as they save them: the one reader behind every command.
+
+table = read_table("piles.xlsx")
+easting = table.column("easting", "x", "东坐标")
+easting.unit, easting.numbers()
+"""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+
+from karstwave.errors import InputError
+from karstwave.readers.cells import Cell, Kind, as_text, decimal_marks, kind_of
+from karstwave.readers.columns import Column
+from karstwave.readers.layout import Heading, Layout, find_layout, is_aside, is_blank
+from karstwave.readers.names import key_of, split_unit
+from karstwave.readers.sheets import (
+    SPACES,
+    Rows,
+    is_workbook,
+    read_lines,
+    read_sheets,
+    separator_of,
+    split_lines,
+)
+
+__all__ = ["Column", "Table", "read_sheets", "read_table", "read_tables"]
+
+_HEAD = 80  # lines that show whether a long file is a block of plain numbers
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    source: str  # the file, and the sheet if there are several
+    name: str  # the sheet's name, or a text file's stem
+    columns: tuple[Column, ...]  # all but those with neither a header nor a value
+    rows: Sequence[int]  # each data row's number in the file, counted from 1
+    preamble: tuple[str, ...]  # the lines above the header
+    notes: tuple[str, ...]  # which rows below the header were not taken as data; tell the user
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def has_header(self) -> bool:
+        return any(column.headers for column in self.columns)
+
+    def find(self, *names: str) -> Column | None:
+        """The column with the first of these names that any has, or None.
+
+        Letter case, spaces, punctuation and units count only to tell two columns apart.
+        """
+        spellings: list[Callable[[Column], list[str]]] = [
+            lambda column: [column.name, column.label, *column.headers[-1:]],
+            lambda column: [split_unit(header)[0] for header in column.headers],
+        ]
+        for spell in spellings:
+            for name in names:
+                found = [each for each in self.columns if name in spell(each)] or [
+                    each for each in self.columns if key_of(name) in map(key_of, spell(each))
+                ]
+                if len(found) == 1:
+                    return found[0]
+                if found and spell is spellings[0]:
+                    numbers = " and ".join(str(column.number) for column in found)
+                    raise InputError(
+                        f"{self.source}: columns {numbers} could each be '{name}'; rename one"
+                    )
+        return None
+
+    def column(self, *names: str) -> Column:
+        """As `find`, but the column must exist. A name may be a column's number, from 1."""
+        numbered = (column for column in self.columns if str(column.number) in names)
+        column = self.find(*names) or next(numbered, None)
+        if column is None:
+            raise InputError(f"{self.source} has no column '{names[0]}'; {self.contents()}")
+        return column
+
+    def contents(self) -> str:
+        """The columns in words, for messages."""
+        if not self.has_header:
+            return f"it has no header, so its {len(self.columns)} columns go by number"
+        names = [column.name for column in self.columns]
+        return "its columns are " + ", ".join(names[:20]) + (", ..." if names[20:] else "")
+
+    def numbers(
+        self, columns: Sequence[Column] | None = None, allow_missing: bool = False
+    ) -> np.ndarray:
+        """These columns, or all, as floats of shape (row, column)."""
+        chosen = self.columns if columns is None else columns
+        return np.array([column.numbers(allow_missing) for column in chosen]).T
+
+
+def read_table(path: Path | str, encoding: str | None = None, sheet: str | None = None) -> Table:
+    """Read the one table in a CSV, TSV, space-separated or workbook file.
+
+    Args:
+        encoding: Of a text file; the default is UTF-8.
+        sheet: Needed if several sheets of a workbook hold tables of numbers.
+    """
+    tables = read_tables(path, encoding, sheet)
+    if len(tables) > 1:
+        names = ", ".join(f"'{table.name}'" for table in tables)
+        raise InputError(f"{Path(path).name} has tables on sheets {names}; choose one with --sheet")
+    return tables[0]
+
+
+def read_tables(
+    path: Path | str, encoding: str | None = None, sheet: str | None = None
+) -> list[Table]:
+    """A table for each sheet that holds numbers, or for the one named: never an empty list."""
+    path = Path(path)
+    if is_workbook(path):
+        sheets = _chosen(read_sheets(path), sheet, path)
+        where = "{}, sheet '{}'" if len(sheets) > 1 else "{}"
+        tables = [
+            _table(rows, where.format(path.name, name), name) for name, rows in sheets.items()
+        ]
+    else:
+        lines = read_lines(path, encoding)
+        separator = separator_of(lines)
+        tables = [
+            _numeric_table(lines, separator, path)
+            or _table(split_lines(lines, separator, path.name), path.name, path.stem, separator)
+        ]
+    filled = [table for table in tables if len(table)]
+    if not filled:
+        fault = "has no rows of data" if any(table.columns for table in tables) else "is empty"
+        raise InputError(f"{path.name} {fault}")
+    numeric = [table for table in filled if any(each.kind == "number" for each in table.columns)]
+    return [table for table in numeric if len(table.columns) > 1] or numeric or filled
+
+
+def _chosen(sheets: dict[str, Rows], sheet: str | None, path: Path) -> dict[str, Rows]:
+    if sheet is None:
+        return sheets
+    for name, rows in sheets.items():
+        if name.casefold() == sheet.casefold():
+            return {name: rows}
+    raise InputError(f"{path.name} has no sheet '{sheet}'; its sheets are {', '.join(sheets)}")
+
+
+def _numeric_table(lines: list[str], separator: str, path: Path) -> Table | None:
+    """A long block of plain numbers, parsed by numpy without a Python object for each cell."""
+    if len(lines) <= _HEAD or any('"' in line for line in lines[:_HEAD]):
+        return None
+    head = split_lines(lines[:_HEAD], separator, path.name)
+    layout = find_layout(head)
+    width = len(layout.kinds)
+    numbers = [index + 1 for index in range(layout.start, len(lines)) if lines[index].strip()]
+    if not numbers or set(layout.kinds.values()) != {"number"} or len(layout.headings) > width:
+        return None
+    body = [lines[number - 1] for number in numbers]
+    delimiter = None if separator == SPACES else separator
+    try:
+        values = np.loadtxt(body, delimiter=delimiter, comments=None, ndmin=2)
+    except ValueError:
+        return None
+    if values.shape[1] != width or 0 < len(layout.headings) < width:
+        return None
+
+    def load(index: int) -> list[Cell]:
+        return [line.split(delimiter)[index].strip() for line in body]
+
+    columns = [
+        Column(path.name, *naming, "number", numbers, partial(load, index), set, values[:, index])
+        for index, naming in enumerate(_namings(layout.headings, width))
+    ]
+    return Table(path.name, path.stem, tuple(columns), numbers, _preamble(head, layout), ())
+
+
+def _table(rows: Rows, source: str, name: str, separator: str | None = None) -> Table:
+    layout = find_layout(rows)
+    kept = [index for index in range(layout.start, len(rows)) if not is_blank(rows[index])]
+    header, aside = rows[layout.top : layout.start], set()
+    while kept and is_aside(rows[kept[-1]], layout.kinds, at_end=True):
+        aside.add(kept.pop())
+    aside |= {i for i in kept if rows[i] in header or is_aside(rows[i], layout.kinds, at_end=False)}
+    numbers = [index + 1 for index in kept if index not in aside]
+    body = [rows[number - 1] for number in numbers]
+    if separator is not None:
+        _check_widths(body, numbers, len(layout.headings), separator, source)
+    width = max([len(layout.headings), *map(len, body)])
+    grid = [[row[index] if index < len(row) else "" for row in body] for index in range(width)]
+
+    @cache
+    def table_marks() -> set[str]:
+        return decimal_marks(cell for index in layout.kinds for cell in grid[index][:2000])
+
+    columns = [
+        Column(
+            source,
+            *naming,
+            layout.kinds.get(index) or _kind(cells),
+            numbers,
+            cells.copy,
+            table_marks,
+        )
+        for index, (naming, cells) in enumerate(
+            zip(_namings(layout.headings, width), grid, strict=True)
+        )
+        if naming[-1] or not is_blank(cells)
+    ]
+    notes = tuple(
+        f"{source}, row {index + 1} was not read as data: {_line(rows[index])[:60]}"
+        for index in sorted(aside)
+    )
+    return Table(source, name, tuple(columns), numbers, _preamble(rows, layout), notes)
+
+
+def _check_widths(body: Rows, numbers: list[int], named: int, separator: str, source: str) -> None:
+    """Refuse a row whose cells may have slipped into their neighbours' columns."""
+    if not body:
+        return
+    usual = named or Counter(map(len, body)).most_common(1)[0][0]
+    for number, row in zip(numbers, body, strict=True):
+        if not is_blank(row[usual:]) or (separator == SPACES and len(row) < usual):
+            advice = (
+                "between spaces, write n/a in an empty cell and quote text that holds a space"
+                if separator == SPACES
+                else f"name every column, and quote any cell that holds '{separator}'"
+            )
+            raise InputError(
+                f"{source}, row {number} has {len(row)} cells, and "
+                f"{'the header has' if named else 'most rows have'} {usual}; {advice}"
+            )
+
+
+def _namings(headings: list[Heading], width: int) -> list[tuple[int, str, str, tuple[str, ...]]]:
+    """Each column's number, name, unit and headers. A repeated name gains its group's."""
+    headings = headings + [Heading()] * (width - len(headings))
+    bare = [[split_unit(part)[0] for part in heading.parts] for heading in headings]
+    uses = Counter(parts[-1] for parts in bare if parts)
+    namings = []
+    for number, (heading, parts) in enumerate(zip(headings, bare, strict=True), 1):
+        name = " ".join(parts[-2:] if parts and uses[parts[-1]] > 1 else parts[-1:])
+        namings.append((number, name or f"column {number}", heading.unit, heading.parts))
+    return namings
+
+
+def _kind(cells: list[Cell]) -> Kind:
+    votes = Counter(kind_of(cell) for cell in cells if cell != "")
+    del votes["empty"]
+    return votes.most_common(1)[0][0] if votes else "empty"
+
+
+def _line(row: list[Cell]) -> str:
+    return " ".join(as_text(cell) for cell in row if cell != "")
+
+
+def _preamble(rows: Rows, layout: Layout) -> tuple[str, ...]:
+    return tuple(_line(row) for row in rows[: layout.top] if not is_blank(row))
