@@ -29,5 +29,14 @@ class CampaignError(KarstwaveError):
     """A campaign could not finish."""
 
 
+class ServerError(KarstwaveError):
+    """Prefect's server did not start, has gone, or has refused a request."""
+
+
 class InputError(KarstwaveError):
     """A table, record or image is unreadable, ambiguous or too large, or does not suit the job."""
+
+
+def in_words(error: OSError) -> str:
+    """The system's complaint, such as a full disk, with the file that it is about."""
+    return f"{error.strerror or error}" + (f": {error.filename}" if error.filename else "")

@@ -1,15 +1,16 @@
 """The `karstwave` command."""
 
-import json
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
+from cyclopts.validators import Number
 
 from karstwave import __version__
-from karstwave.errors import KarstwaveError
-from karstwave.store.folder import RunFolder
+from karstwave.cli import folders
+from karstwave.cli.output import AsJson, answer
+from karstwave.errors import KarstwaveError, in_words
 
 app = App(
     name="karstwave",
@@ -18,11 +19,6 @@ app = App(
     suppress_keyboard_interrupt=False,
     default_parameter=Parameter(negative=()),
 )
-AsJson = Annotated[bool, Parameter(name="--json", help="Print one JSON value on standard output.")]
-
-
-def _answer(value: Any, words: str, as_json: bool) -> None:
-    print(json.dumps(value) if as_json else words)
 
 
 @app.command
@@ -38,7 +34,7 @@ def init(file: Path = Path("scenario.toml"), /, *, as_json: AsJson = False) -> N
         raise KarstwaveError(f"{file} already exists; give another name, or delete it first")
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text(default_scenario_text(), encoding="utf-8")
-    _answer({"file": str(file)}, f"Wrote {file}.", as_json)
+    answer({"file": str(file)}, f"Wrote {file}.", as_json)
 
 
 @app.command
@@ -50,6 +46,8 @@ def run(
     preset: str | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
+    cluster: str | None = None,
+    worker_timeout: float | None = None,
     dry_run: bool = False,
     as_json: AsJson = False,
 ) -> None:
@@ -62,11 +60,42 @@ def run(
             accuracy and model settings.
         workers: Processes to start. The default is one per core, as memory allows.
         scheduler: The address of a running Dask scheduler, to use instead.
-        dry_run: Say what would be solved and why, and write nothing.
+        cluster: A cluster settings file, to solve in SLURM or PBS jobs instead.
+        worker_timeout: Seconds to wait with no worker. The default is 300, or 14400 with --cluster.
+        dry_run: Say what would be solved and why, and at what cost. Write nothing.
     """
     from karstwave.cli.run import run
 
-    _answer(*run(scenario, out, preset, workers, scheduler, dry_run), as_json)
+    where = {"workers": workers, "scheduler": scheduler, "cluster": cluster}
+    outcome = run(scenario, out, preset, where | {"worker_timeout": worker_timeout}, dry_run)
+    answer(outcome.values, outcome.words, as_json)
+
+
+@app.command
+def serve(
+    *,
+    port: Annotated[int, Parameter(validator=Number(gte=0, lte=65535))] = 4200,
+    follow: tuple[Literal["settlement", "pillars", "liquefaction", "granite"], ...] = (),
+    scheduler: str | None = None,
+    runs_at_once: Annotated[int, Parameter(validator=Number(gte=1))] = 2,
+    as_json: AsJson = False,
+) -> None:
+    """Start Prefect's UI, or use PREFECT_API_URL, and run the flows that are asked for there.
+
+    Args:
+        port: The UI's port on 127.0.0.1. If it is taken, a free one is used.
+        follow: A study to run after each finished campaign. Repeat it for more.
+        scheduler: A Dask scheduler's address, as the default in the campaign's form.
+        runs_at_once: Further runs wait for their turn.
+    """
+    from karstwave.flows.launch import launch_serving
+
+    def announce(access: dict[str, str]) -> None:
+        login = "\nLog in with {login}" if "login" in access else ""
+        answer(access, f"Serving at {{url}}{login}\nCtrl-C stops.".format(**access), as_json)
+        sys.stdout.flush()
+
+    launch_serving(port, follow, scheduler, runs_at_once, announce)
 
 
 @app.command
@@ -80,7 +109,7 @@ def solve(
         out: The .npz file to write.
         threads: The default is the number of idle cores.
     """
-    from karstwave.pipelines.capacity import free_cores
+    from karstwave.pipelines.capacity import free_cores, solve_bytes
     from karstwave.scenario.files import load_scenario
 
     settings = load_scenario(scenario)
@@ -88,10 +117,12 @@ def solve(
         raise KarstwaveError(f"--out must name a file that ends in .npz, which {out} does not")
     if threads is not None and threads < 1:
         raise KarstwaveError("--threads must be 1 or more")
+    case = settings.case(*settings.cavity)
+    solve_bytes(case)
     out.parent.mkdir(parents=True, exist_ok=True)  # fail now rather than after the solve
     from karstwave.pipelines.solve import save_npz, solve
 
-    solution = solve(settings.case(*settings.cavity), threads or free_cores())
+    solution = solve(case, threads or free_cores())
     save_npz(solution, out)
     summary = solution.summary
     words = (
@@ -100,53 +131,19 @@ def solve(
     )
     if summary["penetration_m"] is not None:
         words += f" The hammer sank {1000 * summary['penetration_m']:.1f} mm."
-    _answer(summary, words, as_json)
+    answer(summary, words, as_json)
 
 
-@app.command
-def status(folder: Path, /, *, as_json: AsJson = False) -> None:
-    """Count a run's current solves: all, done and failed.
-
-    Args:
-        folder: The run folder.
-    """
-    run = RunFolder(folder)
-    counts = run.status()
-    lines = ["{done} of {cases} solves are done, and {failed} failed.".format(**counts)]
-    lines += [f"  {name}: {reason}" for name, reason in run.failures(run.manifest()).items()]
-    _answer(counts, "\n".join(lines), as_json)
-
-
-@app.command
-def verify(folder: Path, /, *, as_json: AsJson = False) -> int:
-    """Check every stored byte against its checksum, and exit with 1 on damage.
-
-    Args:
-        folder: The run folder.
-    """
-    faults = RunFolder(folder).verify()
-    advice = (
-        "Run the campaign again to redo the damaged parts that it uses."
-        if faults
-        else "No damage found."
-    )
-    _answer({"ok": not faults, "damaged": faults}, "\n".join([*faults, advice]), as_json)
-    return int(bool(faults))
-
-
-@app.command
-def mesh(folder: Path, case: str, /, *, out: Path, as_json: AsJson = False) -> None:
-    """Export a stored mesh for ParaView or gmsh.
-
-    Args:
-        folder: The run folder.
-        case: The case's name: intact, or offset, cover and diameter as in L4-H3-D6.
-        out: A .vtu file for ParaView, or a .msh file for gmsh.
-    """
-    from karstwave.pipelines.export import export_mesh, stored_mesh
-
-    export_mesh(stored_mesh(RunFolder(folder), case), out)
-    _answer({"file": str(out)}, f"Wrote {out}.", as_json)
+for command in (folders.status, folders.verify, folders.prune, folders.export, folders.mesh):
+    app.command(command)
+app.command("karstwave.cli.locate:locate", help="Find a cavity in field records.")
+app.command("karstwave.cli.locate:plot", help="Plot a record, to show what was read from it.")
+study = App(name="study", help="Run one of the four downstream studies.")
+app.command(study)
+study.command("karstwave.cli.studies:settlement", help="Forecast settlement from monitoring.")
+study.command("karstwave.cli.studies:pillars", help="Classify the stability of mine pillars.")
+study.command("karstwave.cli.studies:liquefaction", help="Predict settlement by liquefaction.")
+study.command("karstwave.cli.granite:granite", help="Segment cracks and minerals in images.")
 
 
 def main() -> None:
@@ -161,6 +158,4 @@ def main() -> None:
     except KarstwaveError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:
-        sys.exit(
-            f"Error: {error.strerror or error}" + (f": {error.filename}" if error.filename else "")
-        )
+        sys.exit(f"Error: {in_words(error)}")

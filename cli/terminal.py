@@ -10,6 +10,8 @@ from typing import Any
 from rich import progress
 from rich.console import Console
 
+from karstwave.pipelines.jobs import listening
+
 _LINE_EVERY = 10  # s between progress lines, where there is no terminal to redraw
 
 
@@ -51,21 +53,15 @@ class _Display(logging.Handler):
 @contextmanager
 def showing_progress() -> Iterator[None]:
     """Show what the pipelines log, with a bar for each stage."""
-    console, log = Console(stderr=True), logging.getLogger("karstwave")
+    console = Console(stderr=True)
     columns: list[Any] = [
         "{task.description:<6}",
         progress.BarColumn(),
         progress.MofNCompleteColumn(),
         "{task.fields[note]}",
     ]
-    with progress.Progress(
+    bars = progress.Progress(
         *columns, console=console, refresh_per_second=2, disable=not console.is_terminal
-    ) as bars:
-        display = _Display(bars)
-        log.setLevel(logging.DEBUG)
-        log.propagate = False
-        log.addHandler(display)
-        try:
-            yield
-        finally:
-            log.removeHandler(display)
+    )
+    with bars, listening(_Display(bars)):
+        yield

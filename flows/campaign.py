@@ -1,37 +1,58 @@
 """The campaign as a Prefect flow."""
 
 from functools import partial
+from pathlib import Path
+from typing import Any, Literal
 
 from prefect import flow
 
-from karstwave.flows.cluster import dask_client
+from karstwave.flows.cluster import open_workers
+from karstwave.flows.dispatch import refuse_other_solvers
+from karstwave.flows.showing import shown
 from karstwave.flows.watching import run_watched
-from karstwave.pipelines.campaign import run_campaign
-from karstwave.pipelines.capacity import choose_workers
-from karstwave.pipelines.survey import survey
+from karstwave.pipelines.campaign import complete
+from karstwave.pipelines.choice import stored_or_loaded
+from karstwave.pipelines.claim import claim
+from karstwave.pipelines.outcome import Outcome
+from karstwave.pipelines.summary import summarise
+from karstwave.scenario.compute import Compute
+from karstwave.scenario.files import parse_scenario
 from karstwave.scenario.settings import Scenario
-from karstwave.store.folder import RunFolder
 
-_DEFAULT = Scenario()
+_SCENARIO, _HERE = Scenario(), Compute()
 
 
-@flow(name="cavity-campaign", flow_run_name="{out}", persist_result=False)
+def _on_dask(
+    out: str, scenario: Scenario, file: str | None, preset: str | None, compute: Compute
+) -> Outcome:
+    if file:
+        scenario = stored_or_loaded(Path(file), preset)
+    elif preset:
+        scenario = parse_scenario(scenario.model_dump(), preset=preset)
+    with claim(scenario, Path(out).expanduser(), solving_here=compute.here) as work:
+        if not work.finished:
+            with open_workers(compute, work.bytes_per_solve) as workers:
+                if compute.scheduler:
+                    refuse_other_solvers(workers.client)
+                complete(work, partial(run_watched, workers))
+        return summarise(work)
+
+
+@flow(name="karstwave-campaign", flow_run_name="{out}", persist_result=False)
 def campaign(
-    out: str,
-    scenario: Scenario = _DEFAULT,
-    workers: int | None = None,
-    scheduler: str | None = None,
-) -> dict[str, int]:
-    """Mesh, solve, train and report into the folder `out`, doing only what is missing.
+    out: str = "runs/paper",
+    preset: Literal["quick", "paper", "full"] | None = None,
+    scenario: Scenario = _SCENARIO,
+    scenario_file: str | None = None,
+    compute: Compute = _HERE,
+) -> dict[str, Any]:
+    """Mesh, solve, train and report into a run folder, doing only what is missing.
 
     Args:
-        out: The run folder.
+        out: The run folder, on the machine that serves the flows.
+        preset: Replaces the scenario's cases, accuracy and model settings.
         scenario: The ground, the hammer, the sensors, the cavities and the models.
-        workers: Processes to start here; by default one per core, as memory allows.
-        scheduler: The address of a running Dask scheduler, to use instead.
+        scenario_file: A scenario file to use instead, or a run folder for the one stored in it.
+        compute: Where to solve. With nothing set, on the cores of the machine that serves.
     """
-    work = survey(scenario, out, solving_here=not scheduler)
-    if not work.finished:
-        with dask_client(choose_workers(workers, work.bytes_per_solve), scheduler) as client:
-            run_campaign(scenario, out, partial(run_watched, client), solving_here=not scheduler)
-    return RunFolder(out).status()
+    return shown(_on_dask, out, scenario, scenario_file, preset, compute)

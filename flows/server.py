@@ -10,6 +10,7 @@ import secrets
 import socket
 import subprocess
 import sys
+import threading
 import time
 import urllib.request
 from collections.abc import Iterator
@@ -19,10 +20,12 @@ from typing import IO
 
 from platformdirs import user_state_path
 
-from karstwave.errors import KarstwaveError
+from karstwave.errors import ServerError
 
 _START_TIMEOUT = 300  # s; the first start builds the database
 _STOP_TIMEOUT = 15  # s
+_CHECK_EVERY = 1  # s
+_LOOPBACK = "127.0.0.1"
 
 
 def home() -> Path:
@@ -45,18 +48,30 @@ def try_lock(file: IO[str]) -> bool:
     return True
 
 
-def _start(server_lock: IO[str]) -> subprocess.Popen[bytes]:
+def _login() -> str:
+    """Made once, so that a browser stays logged in."""
+    if not (path := home() / "login").exists() or not path.read_text().strip():
+        path.write_text(f"karstwave:{secrets.token_urlsafe(18)}\n")
+    return path.read_text().strip()
+
+
+def _url(port: int) -> str:
+    return f"http://{_LOOPBACK}:{port}/api"
+
+
+def _start(server_lock: IO[str], port: int) -> subprocess.Popen[bytes]:
+    """Raises OSError if the port is taken. Port 0 is any free one."""
     # Binding here means that no other process can take the port, and early requests just wait.
     with (
-        socket.create_server(("127.0.0.1", 0)) as listener,
+        socket.create_server((_LOOPBACK, port)) as listener,
         (home() / "server.log").open("w") as log,
     ):
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}/api"
-        login = f"karstwave:{secrets.token_urlsafe()}"
-        (home() / "address").write_text(f"{url} {login}")
+        port, login = listener.getsockname()[1], _login()
+        (home() / "address").write_text(f"{socket.gethostname()} {port}")
+        access = {"PREFECT_API_AUTH_STRING": login, "PREFECT_SERVER_API_AUTH_STRING": login}
         return subprocess.Popen(
             [sys.executable, "-P", "-m", "karstwave.flows.server_process", str(listener.fileno())],
-            env=os.environ | {"PREFECT_API_URL": url, "PREFECT_SERVER_API_AUTH_STRING": login},
+            env=os.environ | access | {"PREFECT_API_URL": _url(port)},
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
@@ -65,48 +80,85 @@ def _start(server_lock: IO[str]) -> subprocess.Popen[bytes]:
         )
 
 
+class _Keeper(threading.Thread):
+    """Starts the server if none is running, and again, at the same address, whenever it dies."""
+
+    def __init__(self, users: IO[str], port: int) -> None:
+        super().__init__(daemon=True)
+        self.finished = threading.Event()
+        self.started: subprocess.Popen[bytes] | None = None
+        with lock_file("door") as door:
+            fcntl.flock(door, fcntl.LOCK_EX)
+            fcntl.flock(users, fcntl.LOCK_SH)
+            try:
+                self._ensure(port)
+            except OSError:
+                self._ensure(0)
+            machine, listening = (home() / "address").read_text().split()
+            self.port, self.login = int(listening), _login()
+        if machine != socket.gethostname():
+            raise ServerError(
+                f"a Prefect server on {machine} is using {home()}; "
+                "set KARSTWAVE_HOME to a folder on this machine's own disk"
+            )
+
+    def _ensure(self, port: int) -> None:
+        with lock_file("server") as server_lock:
+            if try_lock(server_lock):
+                self.started = _start(server_lock, port)
+
+    def run(self) -> None:
+        while not self.finished.wait(_CHECK_EVERY):
+            with suppress(OSError), lock_file("door") as door:
+                if try_lock(door):
+                    self._ensure(self.port)
+
+
 @contextmanager
-def prefect_api() -> Iterator[None]:
-    """Point Prefect at PREFECT_API_URL if that is set, and else at the private server.
+def prefect_api(port: int = 0) -> Iterator[str | None]:
+    """Point Prefect at PREFECT_API_URL, or else at the private server, and yield that one's login.
 
     Enter this before importing Prefect. The server starts in the background; see `wait_for_api`.
     """
     if os.environ.get("PREFECT_API_URL"):
-        yield
+        yield None
         return
     home().mkdir(parents=True, exist_ok=True)
     home().chmod(0o700)  # it holds the password
     os.environ["PREFECT_HOME"] = str(home())
     os.environ["no_proxy"] = ",".join(
-        filter(None, [urllib.request.getproxies().get("no"), "127.0.0.1"])
+        filter(None, [urllib.request.getproxies().get("no"), _LOOPBACK])
     )
     with lock_file("users") as users:
-        with lock_file("door") as door, lock_file("server") as server_lock:
-            fcntl.flock(door, fcntl.LOCK_EX)
-            fcntl.flock(users, fcntl.LOCK_SH)
-            started = _start(server_lock) if try_lock(server_lock) else None
-            url, login = (home() / "address").read_text().split()
-        os.environ.update(PREFECT_API_URL=url, PREFECT_API_AUTH_STRING=login)
+        (keeper := _Keeper(users, port)).start()
+        os.environ.update(PREFECT_API_URL=_url(keeper.port), PREFECT_API_AUTH_STRING=keeper.login)
         try:
-            yield
+            yield keeper.login
         finally:
+            keeper.finished.set()
+            keeper.join()
             del os.environ["PREFECT_API_URL"], os.environ["PREFECT_API_AUTH_STRING"]
             last = try_lock(users)
             fcntl.flock(users, fcntl.LOCK_UN)
-            if started and last:
+            if keeper.started and last:
                 with suppress(subprocess.TimeoutExpired):
-                    started.wait(_STOP_TIMEOUT)
+                    keeper.started.wait(_STOP_TIMEOUT)
 
 
 def wait_for_api() -> None:
-    """Return once the server answers. Raises KarstwaveError if it does not."""
+    """Return once the server answers. Raises ServerError if it does not."""
     url, start = os.environ["PREFECT_API_URL"].rstrip("/"), time.monotonic()
-    try:
-        urllib.request.urlopen(f"{url}/health", timeout=_START_TIMEOUT).close()
-    except (OSError, ValueError) as error:
-        own = os.environ.get("PREFECT_HOME") == str(home())
-        advice = f"see {home() / 'server.log'}" if own else "check PREFECT_API_URL, or unset it"
-        raise KarstwaveError(
-            f"no Prefect server answered at {url} after {time.monotonic() - start:.0f} s "
-            f"({error}); {advice}"
-        ) from None
+    own = os.environ.get("PREFECT_HOME") == str(home())
+    for tries_left in (2, 1, 0):
+        try:
+            urllib.request.urlopen(f"{url}/health", timeout=_START_TIMEOUT).close()
+            return
+        except (OSError, ValueError) as error:
+            if own and tries_left:
+                time.sleep(2 * _CHECK_EVERY)  # for its keeper to start it again
+                continue
+            advice = f"see {home() / 'server.log'}" if own else "check PREFECT_API_URL, or unset it"
+            raise ServerError(
+                f"no Prefect server answered at {url} after {time.monotonic() - start:.0f} s "
+                f"({error}); {advice}"
+            ) from None

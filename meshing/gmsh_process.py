@@ -1,4 +1,4 @@
-"""Run as a program: `python -m karstwave.meshing.gmsh_process OUT.npz ATTEMPT < plan.json`.
+"""Run as a program: `python -m karstwave.meshing.gmsh_process OUT_FD ATTEMPT < plan.json`.
 
 gmsh is not thread-safe, changes signal handlers and can crash, so it gets a process of its own.
 Any change to a model changes its whole mesh. So the bowls under the hammer, which all cases must
@@ -6,11 +6,13 @@ share, are a model of their own, and the rest of the ground is meshed up to thei
 """
 
 import math
+import os
 import sys
 
 import gmsh
 import numpy as np
 
+from karstwave.lifetime import end_with_parent
 from karstwave.meshing.mesh import TOLERANCE
 from karstwave.meshing.plan import MeshPlan
 
@@ -163,5 +165,7 @@ def generate(plan: MeshPlan, attempt: int) -> dict[str, np.ndarray]:
 
 
 if __name__ == "__main__":
+    end_with_parent()
     arrays = generate(MeshPlan.model_validate_json(sys.stdin.read()), int(sys.argv[2]))
-    np.savez(sys.argv[1], allow_pickle=False, **arrays)
+    with os.fdopen(int(sys.argv[1]), "wb") as out:
+        np.savez(out, allow_pickle=False, **arrays)

@@ -4,7 +4,6 @@ import subprocess
 import sys
 import tempfile
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 
@@ -19,23 +18,16 @@ _SECONDS_PER_ELEMENT = 0.01  # a hundred times the usual, after which gmsh count
 
 def _run_gmsh(plan: MeshPlan, attempt: int) -> dict[str, np.ndarray]:
     timeout = 120 + _SECONDS_PER_ELEMENT * plan.estimate_elements()
-    with tempfile.TemporaryDirectory(prefix="karstwave-") as folder:
-        out = Path(folder, "mesh.npz")
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "karstwave.meshing.gmsh_process",
-            str(out),
-            str(attempt),
-        ]
+    with tempfile.TemporaryFile() as out:  # it has no name, so a killed process leaves nothing
+        module = "karstwave.meshing.gmsh_process"
         try:
             done = subprocess.run(
-                command,
+                [sys.executable, "-P", "-m", module, str(out.fileno()), str(attempt)],
                 input=plan.model_dump_json(),
                 capture_output=True,
                 text=True,
                 timeout=timeout,
+                pass_fds=[out.fileno()],
             )
         except subprocess.TimeoutExpired:
             raise MeshError(f"gmsh did not finish in {timeout:.0f} s") from None
@@ -47,6 +39,7 @@ def _run_gmsh(plan: MeshPlan, attempt: int) -> dict[str, np.ndarray]:
         if done.returncode:
             cause = done.stderr.strip().rpartition("\n")[2] or f"exit status {done.returncode}"
             raise MeshError(f"gmsh failed: {cause}")
+        out.seek(0)
         with np.load(out) as arrays:
             return dict(arrays)
 

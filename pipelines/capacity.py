@@ -9,6 +9,7 @@ import psutil
 from karstwave.errors import ScenarioError
 from karstwave.meshing.plan import MeshPlan
 from karstwave.scenario.case import Case
+from karstwave.scenario.compute import Compute
 
 MOST_ELEMENTS = 5_000_000
 _BYTES_PER_ELEMENT = 4_500  # at the peak, which is during set-up
@@ -83,3 +84,10 @@ def choose_workers(requested: int | None, bytes_per_solve: float) -> int:
             f"--workers must be from 1 to {fitting}, the most that fit in this machine's memory"
         )
     return requested
+
+
+def count_workers(compute: Compute, bytes_per_solve: float) -> int:
+    """How many solves would run at once; 1 for a scheduler, which only it can know."""
+    if batch := compute.batch():
+        return batch.jobs * batch.workers_per_job(bytes_per_solve)
+    return choose_workers(compute.workers, bytes_per_solve) if compute.here else 1

@@ -1,14 +1,18 @@
-"""Stored meshes as files that gmsh or ParaView opens."""
+"""What a run has stored, as files that other programs open."""
 
 from pathlib import Path
 
 import meshio
 import numpy as np
+import pandas as pd
+import xarray as xr
 
 from karstwave.errors import KarstwaveError
 from karstwave.meshing.mesh import EDGES, Mesh
-from karstwave.store.folder import RunFolder
+from karstwave.store.files import write_atomically
+from karstwave.store.folder import CASES, RINGS, RunFolder
 from karstwave.store.records import read_mesh
+from karstwave.store.seal import check_seal
 
 _FORMATS = {".vtu": "vtu", ".msh": "gmsh22"}
 _MIRRORED = [1, 0, 2, 3, 4, 6, 5, 8, 7, 9]  # ten nodes, with the first two corners swapped
@@ -46,3 +50,32 @@ def export_mesh(mesh: Mesh, path: Path) -> None:
         cell_data=tags,
         file_format=_FORMATS[path.suffix.lower()],
     )
+
+
+def cases_table(folder: RunFolder) -> pd.DataFrame:
+    """A row for each expanded case. Features are named as in `n6_s1_raw_trough_time`."""
+    if not folder.manifest().results:
+        raise KarstwaveError(f"the campaign in {folder.path} has not finished; run it again first")
+    for name in (RINGS, CASES):
+        check_seal(folder.path / name)
+    rings, cases = (xr.open_zarr(folder.path / name, chunks=None) for name in (RINGS, CASES))
+    columns = {"data": "synthetic", "solve": rings.solve.values[cases.ring.values].astype(object)}
+    columns |= {name: cases[name].values for name in ("rotation", "x", "y", "cover", "diameter")}
+    for features in sorted((one for one in cases.values() if one.ndim > 1), key=np.size):
+        values, count = features.values, features.shape[1]
+        for sensor, picks, feature in np.ndindex(values.shape[1:]):
+            name = f"{cases.picks.values[picks]}_{cases.feature.values[feature]}"
+            columns[f"n{count}_s{sensor + 1}_{name}"] = values[:, sensor, picks, feature]
+    return pd.DataFrame(columns)
+
+
+def export_cases(folder: RunFolder, path: Path) -> int:
+    """Write the expanded cases as CSV or Parquet, by the name's ending. Returns how many."""
+    if path.suffix.lower() not in (".csv", ".parquet") or path.is_dir():
+        raise KarstwaveError(f"{path}: name a file that ends in .csv or .parquet")
+    table = cases_table(folder)
+    as_csv = path.suffix.lower() == ".csv"
+    write_atomically(
+        path, table.to_csv(index=False).encode() if as_csv else table.to_parquet(index=False)
+    )
+    return len(table)

@@ -2,10 +2,11 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from karstwave.errors import KarstwaveError
+from karstwave.errors import CampaignError, KarstwaveError
 from karstwave.scenario.case import SOLVER_VERSION
 
 log = logging.getLogger("karstwave")
@@ -49,10 +50,7 @@ def attempt(function: Callable[..., Any], *arguments: Any) -> Any:
 def attempt_with_solver(version: int, function: Callable[..., Any], *arguments: Any) -> Any:
     """`attempt`, for a worker on another machine, whose rings must not pass for this version's."""
     if version != SOLVER_VERSION:
-        return Failure(
-            f"the worker has solver version {SOLVER_VERSION} and this run needs {version}; "
-            "install the same karstwave on every machine"
-        )
+        raise CampaignError(f"it has solver version {SOLVER_VERSION}, and this run needs {version}")
     return attempt(function, *arguments)
 
 
@@ -72,3 +70,18 @@ def with_progress(runner: Runner, stage: str, jobs: Sequence[Job]) -> Iterator[t
         log.debug(
             "%s: %s", stage, jobs[index].name, extra={"progress": Progress(stage, done, len(jobs))}
         )
+
+
+@contextmanager
+def listening(handler: logging.Handler) -> Iterator[None]:
+    """Send all that the pipelines log, progress included, to `handler` and not to the root's."""
+    level, propagate = log.level, log.propagate
+    log.setLevel(logging.DEBUG)
+    log.propagate = False
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+        log.propagate = propagate

@@ -1,27 +1,47 @@
 """What a run folder already holds of a campaign, and what is left to do. Nothing here writes."""
 
 import math
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from karstwave import __version__
 from karstwave.errors import ScenarioError, StoreError
 from karstwave.meshing.plan import MeshPlan
 from karstwave.pipelines.capacity import memory_bytes, solve_bytes
+from karstwave.pipelines.jobs import log
 from karstwave.scenario.case import Case, digest
+from karstwave.scenario.files import parse_scenario
+from karstwave.scenario.locator_cases import locator_cases
 from karstwave.scenario.settings import Scenario
 from karstwave.store.folder import Manifest, RunFolder
 from karstwave.store.seal import damage_in
 
 _RING_COPIES = 4  # held at once while rings.zarr is made
+_MOST_NAMED = 20
+
+
+class Entry(NamedTuple):
+    """One solve of a campaign, with the identities under which it and its mesh are stored."""
+
+    name: str
+    case: Case
+    solve: str
+    mesh: str
 
 
 @dataclass(frozen=True)
 class Survey:
-    cases: list[Case]  # the intact one first
+    folder: RunFolder
+    scenario: Scenario  # with its table read
+    training: list[Case]  # the intact one first
+    entries: list[Entry]  # those, and the locator's
     manifest: Manifest  # as it will be before results are derived
-    to_mesh: list[Case]
-    to_solve: dict[Case, str]  # with the reason
+    to_mesh: list[Entry]  # one for each mesh
+    to_solve: list[Entry]
+    reasons: dict[str, str]  # by the name of each solve to do
     results_current: bool
     superseded: int  # stored solves that this campaign does not use
     bytes_per_solve: float
@@ -30,27 +50,71 @@ class Survey:
     def finished(self) -> bool:
         return self.results_current and not self.to_mesh and not self.to_solve
 
+    @property
+    def reused(self) -> int:
+        return len(self.entries) - len(self.to_solve)
+
     def describe(self) -> str:
-        reused = len(self.cases) - len(self.to_solve)
+        more = len(self.entries) - len(self.training)
+        kinds = f", intact ground and {more} for the locator" if more else " and intact ground"
         lines = [
-            f"{len(self.cases)} cases ({len(self.cases) - 1} cavities and intact ground): "
-            f"reusing {reused} solves, {len(self.to_solve)} to solve, {len(self.to_mesh)} to mesh."
+            f"{len(self.entries)} cases ({len(self.training) - 1} cavities{kinds}): reusing "
+            f"{self.reused} solves, {len(self.to_solve)} to solve, {len(self.to_mesh)} to mesh."
         ]
-        if damaged := [case.name for case, reason in self.to_solve.items() if reason == "damaged"]:
-            lines.append(f"Damaged, and to be solved again: {', '.join(damaged)}.")
+        if damaged := [name for name, reason in self.reasons.items() if reason == "damaged"]:
+            rest = ", and more" if damaged[_MOST_NAMED:] else ""
+            lines.append(
+                f"Damaged, and to be solved again: {', '.join(damaged[:_MOST_NAMED])}{rest}."
+            )
         if self.superseded:
             lines.append(
-                f"Keeping {self.superseded} stored solves that this scenario does not use."
+                f"Keeping {self.superseded} stored solves that this scenario does not use; "
+                "`karstwave prune` frees them."
             )
         if self.finished:
             lines.append("Models and report are up to date; nothing to do.")
         return "\n".join(lines)
 
 
-def _reason(folder: RunFolder, identity: str) -> str | None:
-    if folder.solve_path(identity).exists():
-        return "damaged" if damage_in(folder.solve_path(identity)) else None
-    return "failed before" if folder.failure_path(identity).exists() else "not solved yet"
+def with_table_read(scenario: Scenario) -> Scenario:
+    """`scenario`, with the rows of `campaign.table` listed in it, so that it needs no file."""
+    if not scenario.campaign.table:
+        return scenario
+    from karstwave.readers.cavities import read_cavities
+
+    cavities, notes = read_cavities(scenario.campaign.table)
+    for note in notes:
+        log.warning(note)
+    listed = {"table": "", "offsets": (), "extra": (*cavities, *scenario.campaign.extra)}
+    return parse_scenario(dict(scenario) | {"campaign": dict(scenario.campaign) | listed})
+
+
+def _changes(old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]:
+    for table in Case.model_fields.keys() - {"cavity"}:
+        for key, value in new[table].items():
+            if (was := old.get(table, {}).get(key, value)) != value:
+                yield f"{table}.{key} has changed from {was} to {value}"
+
+
+def _reasons(
+    folder: RunFolder, entries: list[Entry], last: Manifest | None, new: Manifest
+) -> dict[str, str]:
+    """Why each case that has no sound record needs solving."""
+    before = {case["name"]: case["solve"] for case in last.cases} if last else {}
+    changes = "; ".join(sorted(_changes(last.scenario, new.scenario))) if last else ""
+
+    def reason(entry: Entry) -> str | None:
+        if folder.solve_path(entry.solve).exists():
+            return "damaged" if damage_in(folder.solve_path(entry.solve)) else None
+        if folder.failure_path(entry.solve).exists():
+            return "failed before"
+        if last and entry.name not in before:
+            return "a new case"
+        if last and before[entry.name] != entry.solve:
+            return changes or "the solver's version or the seed has changed"
+        return "missing" if last and last.results else "not solved yet"
+
+    return {entry.name: why for entry in entries if (why := reason(entry))}
 
 
 def _check_rings_fit(scenario: Scenario, count: int) -> None:
@@ -65,47 +129,45 @@ def _check_rings_fit(scenario: Scenario, count: int) -> None:
 
 def survey(scenario: Scenario, out: Path | str, *, solving_here: bool = True) -> Survey:
     """Check the campaign, and every stored byte that it would reuse. Raises KarstwaveError."""
-    folder, cases = RunFolder(out), scenario.campaign_cases()
+    folder, scenario = RunFolder(out), with_table_read(scenario)
+    training = scenario.campaign_cases()
     folder.check_usable()
-    _check_rings_fit(scenario, len(cases))
+    _check_rings_fit(scenario, len(training))
+    named = {case.name: case for case in training} | locator_cases(scenario)
     entries = [
-        {"name": case.name, "solve": case.identity, "mesh": MeshPlan.for_case(case).identity}
-        for case in cases
+        Entry(name, case, case.identity, MeshPlan.for_case(case).identity)
+        for name, case in named.items()
     ]
-    results = digest(
-        [[entry["solve"] for entry in entries], scenario.models.model_dump(), __version__]
+    solves = [entry.solve for entry in entries]
+    manifest = Manifest(
+        scenario.model_dump(mode="json"),
+        [{"name": entry.name, "solve": entry.solve, "mesh": entry.mesh} for entry in entries],
+        digest([solves, scenario.models.model_dump(), __version__]),
     )
-    reasons = {
-        case: _reason(folder, entry["solve"]) for case, entry in zip(cases, entries, strict=True)
-    }
-    to_solve = {case: reason for case, reason in reasons.items() if reason}
-    to_mesh = [
-        case
-        for case, entry in zip(cases, entries, strict=True)
-        if damage_in(folder.mesh_path(entry["mesh"]))
-    ]
-    try:
+    last = None
+    with suppress(StoreError):
         last = folder.manifest()
-        current = (
-            last.results_identity == results
-            and bool(last.results)
-            and not folder.damaged_results(last)
-        )
-    except StoreError:
-        current = False
+    reasons = _reasons(folder, entries, last, manifest)
+    to_solve = [entry for entry in entries if entry.name in reasons]
+    meshes = {entry.mesh: entry for entry in reversed(entries)}
+    to_mesh = [one for one in reversed(meshes.values()) if damage_in(folder.mesh_path(one.mesh))]
+    largest = _largest([entry.case for entry in (*to_mesh, *to_solve)])
     return Survey(
-        cases,
-        Manifest(scenario.model_dump(mode="json"), entries, results),
+        folder,
+        scenario,
+        training,
+        entries,
+        manifest,
         to_mesh,
         to_solve,
-        current,
-        len(folder.stored_solves() - {entry["solve"] for entry in entries}),
-        max(
-            (
-                solve_bytes(case, None if solving_here else math.inf)
-                for case in _largest([*to_mesh, *to_solve])
-            ),
-            default=0,
+        reasons,
+        results_current=last is not None
+        and last.results_identity == manifest.results_identity
+        and bool(last.results)
+        and not folder.damaged_results(last),
+        superseded=len(folder.stored_solves() - set(solves)),
+        bytes_per_solve=max(
+            (solve_bytes(case, None if solving_here else math.inf) for case in largest), default=0
         ),
     )
 

@@ -4,7 +4,7 @@ import difflib
 import json
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -14,13 +14,13 @@ from karstwave.scenario.physics import Cavity, Force, Hammer, Section
 from karstwave.scenario.presets import PRESETS
 from karstwave.scenario.settings import Scenario
 
+_Model = TypeVar("_Model", bound=Section)
 _LARGEST_FILE = 5_000_000  # bytes
 _MOST_FAULTS = 10
 _TABLES: dict[str, type[Section]] = {
     name: type(table) for name, table in Scenario() if isinstance(table, Section)
 }
 _KEYS: dict[str, type[Section]] = {
-    "": Scenario,
     **_TABLES,
     "hammer": Hammer,
     "force": Force,
@@ -31,36 +31,52 @@ _TOML_WORDS = {
     "tuple_type": "should be a list, in [square brackets] or as [[double-bracket]] tables",
     "model_type": "should be one table, headed in [single brackets]",
     "float_type": "should be a number, with no quotes or units",
+    "string_type": 'should be text, in "quotes"',
+    "string_pattern_mismatch": "is not in the expected form",
     "int_type": "should be a whole number, with no quotes",
 }
 
 
 def load_scenario(path: Path | str | None = None, preset: str | None = None) -> Scenario:
     """The scenario in a TOML file, or the default one, with a preset's keys on top."""
-    tables = _read_toml(Path(path)) if path else {}
-    if preset is not None:
-        if preset not in PRESETS:
-            raise ScenarioError(f"there is no preset {preset!r}; choose from {', '.join(PRESETS)}")
-        for name, keys in PRESETS[preset].items():
-            if isinstance(tables.setdefault(name, {}), dict):
-                tables[name] |= keys
-    return parse_scenario(tables, str(path or "the scenario"))
+    if not path:
+        return parse_scenario({}, preset=preset)
+    tables = read_toml(Path(path))
+    match tables:
+        case {"campaign": {"table": str(name)} as campaign} if name:
+            campaign["table"] = str(Path(path).absolute().parent / name)
+    return parse_scenario(tables, str(path), preset)
 
 
-def parse_scenario(tables: dict[str, Any], origin: str = "the scenario") -> Scenario:
-    """Validate `tables`. Raises ScenarioError, naming each wrong key and what to do about it."""
+def parse_scenario(
+    tables: dict[str, Any], origin: str = "the scenario", preset: str | None = None
+) -> Scenario:
+    """Validate `tables`, with a preset's keys on top. Raises ScenarioError."""
+    if preset is not None and preset not in PRESETS:
+        raise ScenarioError(f"there is no preset {preset!r}; choose from {', '.join(PRESETS)}")
+    replaced = {
+        name: own | keys
+        for name, keys in (PRESETS[preset] if preset else {}).items()
+        if isinstance(own := tables.get(name, {}), dict)
+    }
+    return validated(Scenario, tables | replaced, origin)
+
+
+def validated(model: type[_Model], tables: dict[str, Any], origin: str) -> _Model:
+    """Raises ScenarioError, naming each wrong key and what to do about it."""
     try:
-        return Scenario.model_validate(tables)
+        return model.model_validate(tables)
     except ValidationError as error:
-        faults = "".join(f"\n  {_explain(fault)}" for fault in error.errors()[:_MOST_FAULTS])
-        raise ScenarioError(f"{origin} is not valid:{faults}") from None
+        keys = {"": model, **_KEYS}
+        faults = [_explain(fault, keys) for fault in error.errors()[:_MOST_FAULTS]]
+        raise ScenarioError("\n  ".join([f"{origin} is not valid:", *faults])) from None
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
+def read_toml(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > _LARGEST_FILE:
             raise ScenarioError(
-                f"{path} is over {_LARGEST_FILE // 10**6} MB, too large for a scenario"
+                f"{path} is over {_LARGEST_FILE // 10**6} MB, too large for settings"
             )
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
@@ -71,33 +87,35 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise ScenarioError(f"{path} is not valid TOML: {error}") from None
 
 
-def _explain(fault: ErrorDetails) -> str:
+def _explain(fault: ErrorDetails, keys: dict[str, type[Section]]) -> str:
     names = ["", *(part for part in fault["loc"] if isinstance(part, str))]
     path = "".join(
         f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in fault["loc"]
     )
     key = path.replace(".source.hammer", ".source").replace(".source.force", ".source").lstrip(".")
     if fault["type"] == "extra_forbidden":
-        return f"{key}: unknown key; {_suggest(names[-1], names[-2])}"
+        return f"{key}: unknown key; {_suggest(names[-1], names[-2], keys[names[-2]])}"
     if fault["type"] == "value_error":
         return f"{key}: {fault['ctx']['error']}".removeprefix(": ")
     wrong = _TOML_WORDS.get(fault["type"], fault["msg"].removeprefix("Input "))
-    field = _KEYS[names[-2]].model_fields.get(names[-1])
+    field = keys[names[-2]].model_fields.get(names[-1])
     choice = fault["type"] == "literal_error"  # its message lists the choices already
     meaning = f" ({field.description})" if field and field.description and not choice else ""
     given = json.dumps(fault["input"], default=str, ensure_ascii=False)
     return f"{key} = {given[:60]}: {wrong}{meaning}"
 
 
-def _suggest(key: str, table: str) -> str:
-    known = list(_KEYS[table].model_fields)
+def _suggest(key: str, table: str, model: type[Section]) -> str:
+    known = list(model.model_fields)
     for close in difflib.get_close_matches(key.lower(), known, n=1, cutoff=0.7):
         return f"did you mean {close}?"
     for other in ("hammer", "force"):
         if table in ("hammer", "force") and key in _KEYS[other].model_fields:
             return f'it needs kind = "{other}"'
     homes = [f"[{name}]" for name, section in _TABLES.items() if key in section.model_fields]
-    return f"it belongs under {' or '.join(homes)}" if homes else f"the keys are {', '.join(known)}"
+    if homes and (table or model is Scenario):
+        return f"it belongs under {' or '.join(homes)}"
+    return f"the keys are {', '.join(known)}"
 
 
 def default_scenario_text() -> str:

@@ -1,7 +1,7 @@
 """The settings that decide one solve. SI units; angles in degrees."""
 
 import math
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_origin
 
 from pydantic import (
     AfterValidator,
@@ -10,6 +10,7 @@ from pydantic import (
     Discriminator,
     Field,
     Tag,
+    ValidationInfo,
     field_validator,
 )
 from pydantic import model_validator as rule
@@ -31,8 +32,9 @@ class Section(BaseModel):
 
     @field_validator("*", mode="before")
     @classmethod
-    def _in_any_case(cls, value: Any) -> Any:
-        return value.lower() if isinstance(value, str) else value
+    def _choices_in_any_case(cls, value: Any, info: ValidationInfo) -> Any:
+        choice = get_origin(cls.model_fields[str(info.field_name)].annotation) is Literal
+        return value.lower() if choice and isinstance(value, str) else value
 
 
 class Soil(Section):

@@ -10,6 +10,7 @@ from pydantic import model_validator as rule
 from karstwave.errors import ScenarioError
 from karstwave.scenario.case import Case
 from karstwave.scenario.physics import Cavity, Cover, Diameter, Offset, Real, Section, Whole
+from karstwave.scenario.sobol import sobol_points
 
 MOST_CASES = 20_000
 
@@ -31,6 +32,12 @@ class Campaign(Section):
     grid: Literal["paper", "full"] = Field(
         "paper", description='"paper" keeps cover <= 8 - offset/2; "full" keeps every combination'
     )
+    sobol: Whole = Field(
+        0, ge=0, description="cavities to sample within the grid's range, instead of the grid"
+    )
+    table: str = Field(
+        "", description="a file with the columns offset, cover and diameter, instead of the grid"
+    )
     extra: tuple[Cavity, ...] = Field(
         (), description="more cavities, as in [{offset = 3, cover = 2.5, diameter = 5}]"
     )
@@ -41,10 +48,14 @@ class Campaign(Section):
 
     @rule(mode="after")
     def _can_be_expanded(self) -> Self:
-        if self.combinations + len(self.extra) > MOST_CASES:
+        if self.sobol and self.table:
+            raise ValueError("sobol and table each replace the grid, so give only one of them")
+        if self.sobol and not self.combinations:
+            raise ValueError("sobol needs offsets, covers and diameters, to give it their range")
+        if (count := (self.sobol or self.combinations) + len(self.extra)) > MOST_CASES:
+            design = "sobol" if self.sobol else "offsets, covers, diameters"
             raise ValueError(
-                f"offsets, covers, diameters and extra make {self.combinations + len(self.extra)} "
-                f"cases; shorten them to make at most {MOST_CASES}"
+                f"{design} and extra make {count} cases; shorten them to make at most {MOST_CASES}"
             )
         if any(cavity.azimuth for cavity in self.extra):
             raise ValueError("rotation supplies every azimuth, so leave azimuth out of extra")
@@ -59,11 +70,32 @@ class Campaign(Section):
         return [
             Cavity(offset=offset, cover=cover, diameter=diameter)
             for offset, cover, diameter in every
-            if self.grid == "full" or cover <= 8 - offset / 2
+            if self._keeps(offset, cover)
         ]
 
+    def sampled(self) -> list[Cavity]:
+        """Raising `sobol` keeps the earlier cavities, and adds to them."""
+        ranges = self.offsets, self.covers, self.diameters
+        points = sobol_points([(axis[0], axis[-1]) for axis in ranges], self.seed)
+        chosen = list(
+            itertools.islice((one for one in points if self._keeps(*one[:2])), self.sobol)
+        )
+        if len(chosen) < self.sobol:
+            raise ScenarioError(
+                f"campaign.sobol: only {len(chosen)} different cavities were found in the range "
+                'of offsets, covers and diameters; widen it, or set grid = "full"'
+            )
+        return [Cavity(offset=x, cover=cover, diameter=diameter) for x, cover, diameter in chosen]
+
+    def _keeps(self, offset: float, cover: float) -> bool:
+        return self.grid == "full" or cover <= 8 - offset / 2
+
     def cavities(self) -> list[Cavity]:
-        return list(dict.fromkeys([*self.on_grid(), *self.extra]))
+        if self.table:
+            raise ScenarioError("campaign.table is unread; see pipelines.survey.with_table_read")
+        return list(
+            dict.fromkeys([*(self.sampled() if self.sobol else self.on_grid()), *self.extra])
+        )
 
 
 class Learning(Section):

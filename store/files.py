@@ -29,8 +29,24 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
+def discard(path: Path) -> None:
+    """Delete a record in such a way that a crash leaves all of it or, under its name, none."""
+    if path.exists():
+        remove(path.with_name(path.name + PARTIAL))
+        remove(path.rename(path.with_name(path.name + PARTIAL)))
+
+
+def size_of(path: Path) -> int:
+    """Bytes in a file, or in all the files of a folder."""
+    return sum(one.stat().st_size for one in [path, *path.rglob("*")] if one.is_file())
+
+
 def write_atomically(path: Path, content: bytes | Mapping[str, bytes]) -> None:
-    """Write a file, or a folder of files given by their relative paths."""
+    """Write a file, or a folder of files given by their relative paths.
+
+    A file is on the disk on return. A folder is left to the system to flush, as waiting would
+    triple its cost; so give it checksums, which show whether a power cut has caught it.
+    """
     partial = path.with_name(path.name + PARTIAL)
     files = {"": content} if isinstance(content, bytes) else content
     remove(partial)
@@ -39,10 +55,14 @@ def write_atomically(path: Path, content: bytes | Mapping[str, bytes]) -> None:
             (partial / name).parent.mkdir(parents=True, exist_ok=True)
             with (partial / name).open("wb") as file:
                 file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
+                if isinstance(content, bytes):
+                    file.flush()
+                    os.fsync(file.fileno())
         if partial.is_dir():
             remove(path)
         partial.replace(path)
+    except OSError as error:
+        error.filename = error.filename or str(path)  # a full disk names no file
+        raise
     finally:
         remove(partial)

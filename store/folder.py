@@ -6,13 +6,13 @@
 import fcntl
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from karstwave.errors import DamagedRecordError, StoreError
-from karstwave.store.files import PARTIAL, matches, remove, write_atomically
+from karstwave.store.files import PARTIAL, discard, matches, remove, size_of, write_atomically
 from karstwave.store.seal import damage_in, seal_of
 
 FORMAT = 1
@@ -24,13 +24,8 @@ RINGS, CASES, METRICS, REPORT, MODELS = (
     "models",
 )
 _DERIVED = RINGS, CASES, METRICS, REPORT, MODELS
-_MANIFEST, _LOCK, _SOLVES, _MESHES, _FAILURES = (
-    "run.json",
-    ".karstwave",
-    "solves",
-    "meshes",
-    "failures",
-)
+_MANIFESTS = "run.json", "run.copy.json"  # the one thing that cannot be worked out again
+_LOCK, _SOLVES, _MESHES, _FAILURES = ".karstwave", "solves", "meshes", "failures"
 
 
 @dataclass(frozen=True)
@@ -63,49 +58,56 @@ class RunFolder:
         return {path.stem for path in self.path.glob(f"{_MESHES}/*.zarr")}
 
     def is_run(self) -> bool:
-        return (self.path / _LOCK).exists()
+        """Raises StoreError if this is a run in a newer format."""
+        return (self.path / _LOCK).exists() or any(map(self._read_manifest, _MANIFESTS))
 
-    def manifest(self) -> Manifest:
-        """Raises StoreError if this is no run or too new a one, and DamagedRecordError."""
-        if not self.is_run() and not (self.path / _MANIFEST).exists():
-            raise StoreError(f"{self.path} is not a run folder; `karstwave run --out` makes one")
-        try:
-            document = json.loads((self.path / _MANIFEST).read_bytes())
+    def _read_manifest(self, name: str) -> Manifest | None:
+        with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
+            document = json.loads((self.path / name).read_bytes())
             seal, version = document.pop("seal", None), document["format"]
             if version > FORMAT:
                 raise StoreError(
-                    f"{self.path} is in store format {version}, and this karstwave reads format "
-                    f"{FORMAT}; upgrade karstwave"
+                    f"{self.path / name} is in store format {version}, and this karstwave reads "
+                    f"format {FORMAT}; upgrade karstwave"
                 )
             if seal == seal_of(document):
                 return Manifest(**{key: document[key] for key in document.keys() - {"format"}})
-        except (OSError, ValueError, KeyError, TypeError, AttributeError):
-            pass
+        return None
+
+    def _damaged_manifests(self) -> list[Path]:
+        return [self.path / name for name in _MANIFESTS if not self._read_manifest(name)]
+
+    def manifest(self) -> Manifest:
+        """Raises StoreError if this is no run or too new a one, and DamagedRecordError."""
+        for name in _MANIFESTS:
+            if manifest := self._read_manifest(name):
+                return manifest
+        if not self.is_run():
+            raise StoreError(f"{self.path} is not a run folder; `karstwave run --out` makes one")
         raise DamagedRecordError(
-            f"{self.path / _MANIFEST} is missing or damaged; "
-            "run again with the scenario or preset to restore it"
+            f"{self.path / _MANIFESTS[0]} is missing or damaged, and so is its copy; "
+            "run again with the scenario or preset to restore them"
         )
 
     def write_manifest(self, manifest: Manifest) -> None:
-        document = {"format": FORMAT, **asdict(manifest)}
+        document = {"format": FORMAT, **vars(manifest)}
         text = json.dumps(document | {"seal": seal_of(document)}, indent=1)
-        write_atomically(self.path / _MANIFEST, text.encode())
+        for name in _MANIFESTS:
+            write_atomically(self.path / name, text.encode())
+
+    def mend_manifest(self, fresh: Manifest) -> None:
+        """Restore either copy from the other, or both from `fresh`."""
+        first, second = map(self._read_manifest, _MANIFESTS)
+        if not first or first != second:
+            self.write_manifest(first or second or fresh)
 
     def check_usable(self) -> None:
-        """Refuse a folder in which a run would overwrite someone else's files."""
+        """Refuse a newer format, and a folder in which a run would overwrite someone's files."""
         if self.path.exists() and not self.path.is_dir():
             raise StoreError(f"{self.path} is a file; give --out a folder")
-        try:
-            self.manifest()
-        except DamagedRecordError:
-            if self.is_run():
-                return
-        except StoreError:
-            if (self.path / _MANIFEST).exists():
-                raise
-        else:
+        if any(map(self._read_manifest, _MANIFESTS)) or self.is_run():
             return
-        for name in (_MANIFEST, _SOLVES, _MESHES, _FAILURES, *_DERIVED):
+        for name in (*_MANIFESTS, _SOLVES, _MESHES, _FAILURES, *_DERIVED):
             if (self.path / name).exists():
                 raise StoreError(
                     f"{self.path} is not a run folder, and a run would overwrite its {name}; "
@@ -129,17 +131,12 @@ class RunFolder:
                     remove(leftover)
             yield
 
-    def check_free(self) -> None:
-        """Raises StoreError if another run is writing here."""
-        if self.is_run():
-            with self.writing():
-                pass
-
     def clear_derived(self) -> None:
         """Delete all that follows from the solves, but for models that the user added."""
         for path in [
             *(self.path / name for name in _DERIVED if name != MODELS),
             *self.path.glob(f"{MODELS}/*-sensors.skops"),
+            *self.path.glob(f"{MODELS}/waveform*"),
         ]:
             remove(path)
 
@@ -158,6 +155,21 @@ class RunFolder:
         done = sum(case["solve"] in stored for case in manifest.cases)
         return {"cases": len(manifest.cases), "done": done, "failed": len(self.failures(manifest))}
 
+    def prune(self, dry_run: bool = False) -> dict[str, int]:
+        """Delete the solves and meshes that the latest scenario does not use, and count them."""
+        self.manifest()  # or `writing` would make a run folder of any folder
+        with self.writing():
+            cases = self.manifest().cases
+            used = {case["solve"] for case in cases}
+            solves = [self.solve_path(one) for one in self.stored_solves() - used]
+            unused = self.stored_meshes() - {case["mesh"] for case in cases}
+            meshes = [self.mesh_path(one) for one in unused]
+            notes = [one for one in self.path.glob(f"{_FAILURES}/*.txt") if one.stem not in used]
+            freed = sum(map(size_of, [*solves, *meshes]))
+            for path in [] if dry_run else [*solves, *meshes, *notes]:
+                discard(path)
+        return {"solves": len(solves), "meshes": len(meshes), "bytes": freed}
+
     def damaged_results(self, manifest: Manifest) -> list[str]:
         """What is wrong with the files derived from the solves."""
         paths = {self.path / name: expected for name, expected in manifest.results.items()}
@@ -175,6 +187,7 @@ class RunFolder:
         except DamagedRecordError as error:
             faults.append(str(error))
         else:
+            faults += [f"{path} is missing or damaged" for path in self._damaged_manifests()]
             faults += self.damaged_results(manifest)
             if manifest.results:
                 solves |= {case["solve"] for case in manifest.cases}

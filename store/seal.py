@@ -24,7 +24,7 @@ def sealed(files: dict[str, bytes]) -> dict[str, bytes]:
     others = {name: content for name, content in files.items() if name != _ROOT}
     root["attributes"]["checksums"] = {name: checksum(others[name]) for name in sorted(others)}
     root["attributes"]["seal"] = seal_of(root)
-    return others | {_ROOT: json.dumps(root, indent=1).encode()}
+    return others | {_ROOT: json.dumps(root).encode()}
 
 
 def check_seal(group: Path) -> dict[str, Any]:

@@ -104,9 +104,10 @@ def test_someone_elses_files_are_never_overwritten(tmp_path):
 
 def test_a_folder_has_one_writer_at_a_time(tmp_path):
     folder = RunFolder(tmp_path)
-    with folder.writing(), pytest.raises(StoreError, match="another run"):
-        folder.check_free()
-    folder.check_free()
+    with folder.writing(), pytest.raises(StoreError, match="another run"), folder.writing():
+        pass
+    with folder.writing():
+        pass
 
 
 def test_a_failed_write_keeps_the_old_content(tmp_path):

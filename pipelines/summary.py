@@ -1,0 +1,40 @@
+"""The headline results of a finished campaign."""
+
+import json
+from typing import Any
+
+from karstwave.pipelines.outcome import Outcome
+from karstwave.pipelines.survey import Survey
+from karstwave.store.folder import METRICS, REPORT
+
+_SPLITS = {"random_split": "random split", "held_out_solves": "unseen solves"}
+
+
+def _hit_rates(trial: dict[str, Any]) -> dict[str, Any]:
+    return {key: trial[key] for key in ("model", "sensors", "target")} | {
+        f"{score.replace('_', ' ')}, {words}": f"{rate:.1%}"
+        for split, words in _SPLITS.items()
+        for score, rate in trial[split].items()
+        if score.startswith("within")
+    }
+
+
+def summarise(work: Survey) -> Outcome:
+    """What a run that began with `work` left has made."""
+    folder = work.folder
+    paper, report = json.loads((folder.path / METRICS).read_text())["paper"], folder.path / REPORT
+    lines = [f"Report: {report}"]
+    if paper["knn_6_sensors_within_2m"] is not None:
+        lines.append(
+            f"KNN, six sensors, within 2 m: {paper['knn_6_sensors_within_2m']:.1%} by the paper's "
+            f"random split, {paper['knn_6_sensors_within_2m_held_out']:.1%} on unseen solves."
+        )
+    counts = folder.status() | {"reused": work.reused, "solved": len(work.to_solve)}
+    rates = [
+        _hit_rates(trial)
+        for trial in paper["trials"]
+        if (trial["features"], trial["picks"]) == ("A", "raw")
+        and trial["neighbours"] in (None, work.scenario.models.neighbours)
+    ]
+    tables = {"Solves": [counts], "Hit rates of the paper's locators, on synthetic blows": rates}
+    return Outcome(counts | {"report": str(report)}, "\n".join(lines), report, tables)
