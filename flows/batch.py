@@ -10,16 +10,14 @@ import itertools
 import re
 import shlex
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
 import time
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from dask_jobqueue.core import Job
-from dask_jobqueue.pbs import PBSJob
-from dask_jobqueue.slurm import SLURMJob
 from distributed import Security
 from distributed.utils import get_ip_interface
 
@@ -27,13 +25,23 @@ from karstwave.errors import CampaignError
 from karstwave.pipelines.jobs import log
 from karstwave.scenario.compute import BatchCluster
 
-_JOBS = {"slurm": SLURMJob, "pbs": PBSJob}
 _LISTINGS = {
     "slurm": ["squeue", "--noheader", "--format=%A", "--user"],
     "pbs": ["qselect", "-s", "QRHWT", "-u"],
 }
 _LOOK_EVERY = 15  # s, to spare the batch system
 _ROUNDS_IN_VAIN = 3  # of jobs that end with no worker ever connected
+
+
+def _job_type(kind: str) -> Any:
+    on_ctrl_c = signal.getsignal(signal.SIGINT)
+    from dask_jobqueue.pbs import PBSJob
+    from dask_jobqueue.slurm import SLURMJob
+
+    # On import, dask-jobqueue makes Ctrl-C exit with 0, as if the run had finished.
+    if signal.getsignal(signal.SIGINT) is not on_ctrl_c:
+        signal.signal(signal.SIGINT, on_ctrl_c)
+    return {"slurm": SLURMJob, "pbs": PBSJob}[kind]
 
 
 def scheduler_host(settings: BatchCluster) -> str:
@@ -53,13 +61,13 @@ class BatchJobs:
         self._settings, self._per_job = settings, per_job
         self._scheduler, self._security = scheduler, security
         self._folder = Path(settings.folder).expanduser().absolute()
-        self._live: list[Job] = []
+        self._live: list[Any] = []
         self._numbers = itertools.count(1)
         self._next_look, self._ended_in_vain = 0.0, 0
 
     def __enter__(self) -> Self:
         kind = self._settings.kind
-        for program in (_JOBS[kind].submit_command, _LISTINGS[kind][0]):
+        for program in (_job_type(kind).submit_command, _LISTINGS[kind][0]):
             if not shutil.which(program):
                 raise CampaignError(
                     f"there is no {program} here; start the run on a {kind} cluster"
@@ -81,9 +89,9 @@ class BatchJobs:
             asyncio.run(job.close())
         self._keys.cleanup()
 
-    def new_job(self) -> Job:
+    def new_job(self) -> Any:
         settings, keys = self._settings, Path(self._keys.name)
-        return _JOBS[settings.kind](
+        return _job_type(settings.kind)(
             self._scheduler,
             name=f"job-{next(self._numbers)}",
             job_name="karstwave",
@@ -110,7 +118,7 @@ class BatchJobs:
             ],
         )
 
-    def _still_listed(self) -> list[Job]:
+    def _still_listed(self) -> list[Any]:
         command = [*_LISTINGS[self._settings.kind], getpass.getuser()]
         try:
             listing = subprocess.check_output(

@@ -8,6 +8,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from distributed import Client, KilledWorker
+from distributed.client import ClosedClientError
 
 from karstwave.errors import CampaignError
 from karstwave.flows.cluster import Workers
@@ -17,6 +18,7 @@ from karstwave.scenario.case import SOLVER_VERSION
 _LOOK_EVERY = 2  # s
 _SAY_WAITING_AFTER = 20  # s
 _DEATHS_IN_COMPANY = 2
+_GONE = "the Dask scheduler has gone, or has dropped our jobs; run again when it is back"
 _SAME_EVERYWHERE = "install the same karstwave on the scheduler and every worker"
 
 
@@ -64,7 +66,7 @@ class _Lookout:
 
     def _count(self) -> int:
         if self._workers.client.status != "running":
-            raise CampaignError("the Dask scheduler has gone; run again when it is back")
+            raise CampaignError(_GONE)
         try:
             return sum(self._workers.client.nthreads().values())
         except OSError:
@@ -87,7 +89,10 @@ def run_on_dask(
         if not deaths[index]:
             on_start(index)
         call = SOLVER_VERSION, jobs[index].function, *jobs[index].arguments()
-        running[future := executor.submit(attempt_with_solver, *call)] = index
+        try:
+            running[future := executor.submit(attempt_with_solver, *call)] = index
+        except ClosedClientError:
+            raise CampaignError(_GONE) from None
         future.add_done_callback(finished.put)
 
     while waiting or running or suspects:
@@ -102,7 +107,7 @@ def run_on_dask(
             continue
         index = running.pop(future)
         if future.cancelled():
-            raise CampaignError(f"the Dask scheduler has gone or dropped a job; {_SAME_EVERYWHERE}")
+            raise CampaignError(_GONE)
         if not (error := future.exception()):
             yield index, future.result()
         elif not isinstance(error, KilledWorker):

@@ -9,18 +9,20 @@ from contextlib import closing
 
 import meshio
 import numpy as np
+import pandas as pd
 import pytest
+import xarray as xr
 
 from karstwave.flows.server import home
 
-from helpers import ROOT, answer, karstwave
+from helpers import ROOT, TINY_CAMPAIGN, answer, karstwave
 
 
 def test_init_writes_a_scenario_and_never_replaces_one(tmp_path):
     assert karstwave("init", cwd=tmp_path).returncode == 0
     assert (
         answer("run", tmp_path / "scenario.toml", "--out", tmp_path / "run", "--dry-run")["cases"]
-        == 82
+        == 106
     )
     assert not (tmp_path / "run").exists()
     assert "already exists" in karstwave("init", cwd=tmp_path).stderr
@@ -70,6 +72,28 @@ def test_status_verify_and_mesh(run_copy):
     done = karstwave("verify", run_copy)
     assert done.returncode == 1
     assert "metrics.json is missing or damaged" in done.stdout
+
+
+def test_a_dry_run_says_what_would_be_solved_and_why(run_copy, tmp_path):
+    denser = TINY_CAMPAIGN.replace("[2, 3]", "[2, 3, 4]") + "[soil]\ndensity = 2200"
+    (tmp_path / "denser.toml").write_text(denser)
+    before = {path: path.stat().st_mtime_ns for path in run_copy.rglob("*")}
+    plan = answer("run", tmp_path / "denser.toml", "--out", run_copy, "--dry-run", "--workers", 1)
+    assert plan["to_solve"]["L2-H3-D3"] == "soil.density has changed from 2120.0 to 2200.0"
+    assert plan["to_solve"]["L2-H4-D3"] == "a new case"
+    assert min(plan["seconds"], plan["memory_bytes"], plan["disk_bytes"]) > 0
+    assert {path: path.stat().st_mtime_ns for path in run_copy.rglob("*")} == before
+
+
+def test_csv_and_parquet_hold_the_same_cases_as_the_store(finished_run, tmp_path):
+    for name in ("cases.csv", "cases.PARQUET"):
+        assert answer("export", finished_run, "--out", tmp_path / name)["cases"] == 48
+    text = pd.read_csv(tmp_path / "cases.csv", dtype={"solve": str}, float_precision="round_trip")
+    pd.testing.assert_frame_equal(text, pd.read_parquet(tmp_path / "cases.PARQUET"), rtol=0)
+    cases = xr.open_zarr(finished_run / "cases.zarr")
+    stored = cases.features_6.sel(picks="raw", feature="peak_time")[:, 2]
+    assert np.array_equal(text.n6_s3_raw_peak_time, stored) and np.array_equal(text.y, cases.y)
+    assert text.solve.nunique() == 4
 
 
 def test_prefect_records_the_flow_and_a_task_for_each_mesh_and_solve(finished_run):
@@ -129,15 +153,27 @@ def test_the_python_examples_in_the_manual_run(finished_run, tmp_path):
         ("solve bad.toml --out ring.npz", "soil.densty"),
         ("solve good.toml --out good.toml", ".npz"),
         ("solve good.toml --out bad.toml/ring.npz", "bad.toml"),
+        ("run --workers 1 --scheduler x --out run", "give only one"),
+        ("run --cluster bad.toml --out run", "soil: unknown key"),
+        ("run table.toml --out run", "cavities.csv"),
+        ("solve huge.toml --out new/ring.npz", "too large"),
+        ("prune .", "not a run folder"),
+        ("export . --out cases.txt", ".csv or .parquet"),
         ("status run", "not a run folder"),
         ("verify .", "not a run folder"),
     ],
 )
 def test_bad_input_gets_a_message_and_writes_nothing(tmp_path, arguments, words):
-    (tmp_path / "bad.toml").write_text("[soil]\ndensty = 1")
-    (tmp_path / "good.toml").write_text("")
+    files = {
+        "bad.toml": "[soil]\ndensty = 1",
+        "good.toml": "",
+        "huge.toml": "[sensors]\nradius = 200\nlowpass = 500\n[soil]\ndamping_ratio = 0",
+        "table.toml": '[campaign]\ntable = "cavities.csv"',
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
     done = karstwave(*arguments.split(), cwd=tmp_path)
     assert done.returncode != 0
     assert words in done.stderr
     assert "Traceback" not in done.stderr
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["bad.toml", "good.toml"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == sorted(files)

@@ -1,116 +1,42 @@
-"""Slow tests on real processes: kills, an outside cluster, listeners and a browser."""
+"""Slow tests on real processes: listeners, two runs at once, an outside cluster and a browser."""
 
 import os
 import shutil
-import signal
 import subprocess
-import time
-from contextlib import contextmanager, suppress
+import sys
 
-import numpy as np
-import psutil
 import pytest
-import xarray as xr
 
-from karstwave.errors import CampaignError
-from karstwave.flows import cluster
-from karstwave.flows.cluster import dask_client, run_on_dask
-from karstwave.pipelines.jobs import Failure, Job, run_here
-
-from helpers import COMMAND, answer, snapshot
+from helpers import COMMAND, answer, karstwave
+from processes import addresses_of, free_port, running, same_rings, started_with, wait_until
 
 pytestmark = pytest.mark.slow
 
 
-@contextmanager
-def halfway(scenario, out):
-    """A run with two solves stored, and the processes that it has started."""
-    command = [*COMMAND, "run", scenario, "--out", out, "--workers", "1"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, process_group=0) as run:
-        try:
-            deadline = time.monotonic() + 300
-            while len(list(out.glob("solves/*.zarr"))) < 2:
-                assert run.poll() is None and time.monotonic() < deadline
-                time.sleep(0.02)
-            yield run, psutil.Process(run.pid).children(recursive=True)
-        finally:
-            run.kill()
-
-
-def still_alive(processes):
-    alive = []
-    for process in psutil.wait_procs(processes, timeout=30)[1]:
-        with suppress(psutil.NoSuchProcess):
-            alive += [process] if process.status() != psutil.STATUS_ZOMBIE else []
-    return alive
-
-
-def same_rings(one, other):
-    return np.array_equal(*(xr.open_zarr(run / "rings.zarr").acceleration for run in (one, other)))
-
-
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
-def test_a_killed_run_leaves_no_process_and_resumes_to_the_same_rings(
-    tiny_scenario, finished_run, tmp_path, how
-):
-    out = tmp_path / "run"
-    with halfway(tiny_scenario, out) as (run, children):
-        (os.killpg if how == signal.SIGINT else os.kill)(run.pid, how)  # as a terminal sends Ctrl-C
-        assert run.wait(60) != 0
-        assert still_alive(children) == []
-        assert "Traceback" not in run.stderr.read()
-    kept = snapshot(out / "solves")
-    assert answer("run", tiny_scenario, "--out", out)["solved"] == 5 - len(kept) > 0
-    assert kept.items() <= snapshot(out / "solves").items()
-    assert same_rings(out, finished_run)
-
-
-def test_everything_listens_on_loopback_and_a_killed_worker_costs_nothing(
+def test_two_runs_share_one_server_and_everything_stays_on_loopback(
     tiny_scenario, finished_run, tmp_path
 ):
-    with halfway(tiny_scenario, tmp_path / "run") as (run, children):
-        sockets = [
-            one
-            for process in [psutil.Process(run.pid), *children]
-            for one in process.net_connections()
-        ]
-        assert sum(one.status == psutil.CONN_LISTEN for one in sockets) >= 3
-        assert {address.ip for one in sockets for address in (one.laddr, one.raddr) if address} == {
-            "127.0.0.1"
-        }
-        [worker] = [child for child in children if "spawn_main" in " ".join(child.cmdline())]
-        worker.kill()
-        assert run.wait(300) == 0
-    assert same_rings(tmp_path / "run", finished_run)
+    home, (one, other) = os.environ["KARSTWAVE_HOME"], (tmp_path / "one", tmp_path / "other")
+    command = [*COMMAND, "run", tiny_scenario, "--workers=1", "--out"]
+    with running([*command, one]) as first, running([*command, other]) as second:
+        wait_until(lambda: all(any(out.glob("meshes/*.zarr")) for out in (one, other)))
+        assert len(started_with(home, "flows.server_process")) == 1
+        assert addresses_of(started_with(home)) == {"127.0.0.1"}
+        assert (first.wait(600), second.wait(600)) == (0, 0)
+    assert same_rings(one, finished_run) and same_rings(other, finished_run)
 
 
-def test_a_job_that_always_kills_its_worker_fails_alone():
-    jobs = [Job(str(n), abs, lambda n=n: (-n,)) for n in range(4)]
-    expected = dict(run_here("test", jobs))
-    jobs[1] = Job("killer", signal.raise_signal, lambda: (signal.SIGKILL,))
-    with dask_client(1) as client:
-        results = dict(run_on_dask(client, jobs, lambda index: None))
-    assert results == expected | {1: Failure("its worker died twice, perhaps for lack of memory")}
-
-
-def test_a_cluster_with_no_worker_times_out(monkeypatch):
-    monkeypatch.setattr(cluster, "NO_WORKER_TIMEOUT", 1)
-    with dask_client(0) as client, pytest.raises(CampaignError, match="no worker"):
-        list(run_on_dask(client, [Job("waits", abs, lambda: (1,))], lambda index: None))
-
-
-def test_a_worker_with_another_solver_is_refused(monkeypatch):
-    monkeypatch.setattr(cluster, "SOLVER_VERSION", -1)
-    with dask_client(1) as client:
-        [(_, result)] = run_on_dask(client, [Job("job", abs, lambda: (1,))], lambda index: None)
-    assert "this run needs -1" in result.reason
-
-
-def test_a_run_can_use_an_outside_scheduler(tiny_scenario, finished_run, tmp_path):
-    with dask_client(2) as client:
-        answer(
-            "run", tiny_scenario, "--out", tmp_path / "run", "--scheduler", client.scheduler.address
-        )
+def test_outside_workers_need_neither_the_files_nor_prefect(tiny_scenario, finished_run, tmp_path):
+    address, dask = f"127.0.0.1:{free_port()}", [sys.executable, "-m", "dask"]
+    quiet = ["--no-dashboard", "--dashboard-address=127.0.0.1:0"]
+    options = {"stderr": subprocess.DEVNULL, "cwd": "/"}
+    (tmp_path / "prefect.py").write_text("raise ImportError('workers must not need Prefect')")
+    bare = os.environ | {"PYTHONPATH": str(tmp_path)}
+    run = "run", tiny_scenario, "--out", tmp_path / "run", "--scheduler", address
+    with running([*dask, "scheduler", "--host", address, *quiet], env=bare, **options):
+        assert "no worker for 2 s" in karstwave(*run, "--worker-timeout=2").stderr
+        with running([*dask, "worker", address, "--nthreads=2", *quiet], env=bare, **options):
+            assert answer(*run)["solved"] == 5
     assert same_rings(tmp_path / "run", finished_run)
 
 

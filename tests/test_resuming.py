@@ -8,11 +8,14 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from karstwave.errors import CampaignError, ScenarioError
+from karstwave.errors import CampaignError, InputError, ScenarioError
 from karstwave.pipelines.campaign import run_campaign
+from karstwave.pipelines.choice import stored_or_loaded
+from karstwave.pipelines.claim import claim
 from karstwave.pipelines.jobs import Failure, run_here
 from karstwave.pipelines.survey import survey
-from karstwave.scenario.files import parse_scenario
+from karstwave.scenario.files import load_scenario, parse_scenario
+from karstwave.store.files import size_of
 from karstwave.store.folder import RunFolder
 
 from helpers import TINY_CAMPAIGN, changed, snapshot
@@ -112,6 +115,60 @@ def test_damage_is_redone_and_nothing_else(run_copy, finished_run):
     jobs = jobs_run(tiny(), run_copy)
     assert (jobs["solve"], jobs["mesh"]) == ([cases[1]["name"]], [cases[2]["name"]])
     assert folder.verify() == []
+    assert np.array_equal(rings(run_copy), rings(finished_run))
+
+
+@pytest.mark.parametrize("kept", ["run.json", "run.copy.json"])
+def test_either_manifest_alone_is_enough_to_regenerate_a_run(finished_run, tmp_path, kept):
+    shutil.copy(finished_run / kept, tmp_path)
+    assert RunFolder(tmp_path).verify()
+    with claim(stored_or_loaded(tmp_path, None), tmp_path) as work:
+        assert set(work.reasons.values()) == {"missing"}
+        assert work.manifest.cases == RunFolder(finished_run).manifest().cases
+    assert (tmp_path / "run.json").read_bytes() == (tmp_path / "run.copy.json").read_bytes()
+
+
+def test_prune_frees_superseded_solves_and_nothing_else(run_copy):
+    folder, fewer = RunFolder(run_copy), tiny(campaign={"offsets": [2]})
+    assert folder.prune() == {"solves": 0, "meshes": 0, "bytes": 0}
+    folder.write_manifest(survey(fewer, run_copy).manifest)
+    before = size_of(run_copy)
+    counted = folder.prune(dry_run=True)
+    assert (counted["solves"], counted["meshes"], size_of(run_copy)) == (2, 2, before)
+    assert folder.prune() == counted and size_of(run_copy) == before - counted["bytes"]
+    work = survey(fewer, run_copy)
+    assert (work.to_mesh, work.to_solve, work.superseded) == ([], [], 0)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "offset,cover,diameter\n0,2,3\n2,2.5,3\n",
+        "Site A\n\nDiameter (cm);Cover (m);OFFSET;note\n300;2;0;a\n\n300;2,5;2;b\n",
+    ],
+)
+def test_a_table_replaces_the_grid_and_is_kept_in_the_run_folder(tmp_path, text):
+    (tmp_path / "Cavities.csv").write_text(text)
+    with_table = TINY_CAMPAIGN.replace("[campaign]", '[campaign]\ntable = "Cavities.csv"')
+    (tmp_path / "site.toml").write_text(with_table)
+    with claim(load_scenario(tmp_path / "site.toml"), tmp_path / "run") as work:
+        assert list(work.reasons) == ["intact", "L0-H2-D3", "L2-H2.5-D3"]
+    (tmp_path / "Cavities.csv").unlink()
+    assert (
+        survey(stored_or_loaded(tmp_path / "run", None), tmp_path / "run").entries == work.entries
+    )
+
+
+def test_a_bad_row_of_a_table_is_named(tmp_path):
+    (tmp_path / "cavities.csv").write_text("offset,cover,diameter\n0,2,3\n2,-1,3\n")
+    with pytest.raises(InputError, match=r"row 3, column 'cover'.*breaks the surface"):
+        survey(tiny(campaign={"table": str(tmp_path / "cavities.csv")}), tmp_path / "run")
+
+
+def test_held_out_cases_are_solved_but_stay_out_of_the_rings(run_copy, finished_run):
+    jobs = jobs_run(tiny(campaign={"held_out": 2}), run_copy)
+    assert [name[:10] for name in jobs["solve"]] == ["held-out-1", "held-out-2"]
+    assert RunFolder(run_copy).status() == {"cases": 7, "done": 7, "failed": 0}
     assert np.array_equal(rings(run_copy), rings(finished_run))
 
 

@@ -3,6 +3,7 @@
 import re
 import tomllib
 
+import numpy as np
 import pytest
 
 from karstwave.errors import ScenarioError
@@ -75,6 +76,9 @@ def test_a_file_saved_by_notepad_reads_the_same(tmp_path):
         ("[campaign]\ncovers = [2, 0]", ["campaign.covers[2]", "breaks the surface"]),
         ("[campaign]\ncovers = [9]", ["campaign", 'grid = "full"']),
         ("[campaign]\nextra = [{depth = 3}]", ["campaign.extra[1].depth", "cover"]),
+        ("[campaign]\nsobol = 5\ncovers = [9, 10]", ["campaign.sobol", 'grid = "full"']),
+        ("[campaign]\nsobol = 30000", ["sobol", "20000"]),
+        ("[campaign]\nsobol = 5\ntable = 'a.csv'", ["only one"]),
         ("[models]\nsensor_counts = [5]", ["models.sensor_counts", "4, 6, 8"]),
         ("[soil\n", ["not valid TOML", "line 1"]),
     ],
@@ -84,6 +88,21 @@ def test_bad_input_names_the_key_and_the_fix(tmp_path, text, words):
     with pytest.raises(ScenarioError) as raised:
         load_scenario(path).campaign_cases()
     assert [word for word in words if word not in str(raised.value)] == []
+
+
+def test_a_sobol_design_is_even_seeded_and_grows_by_adding():
+    def design(**keys):
+        cavities = parse_scenario({"campaign": keys}).campaign.cavities()
+        return np.array([[one.offset, one.cover, one.diameter] for one in cavities])
+
+    full = design(sobol=64, grid="full")
+    for column, ends in zip(full.T, [(0, 10), (2, 8), (4, 8)], strict=True):
+        assert np.abs(np.histogram(column, 8, ends)[0] - 8).max() <= 1  # but for rounding, 8 each
+    assert np.array_equal(design(sobol=20, grid="full"), full[:20])
+    assert not np.isin(design(sobol=20, grid="full", seed=1), full[:20]).all()
+    assert full[0].tolist() == [8.44, 6.55, 5.68]
+    offset, cover, _ = design(sobol=50).T
+    assert len(offset) == 50 and (cover <= 8 - offset / 2).all()
 
 
 def test_identities_do_not_drift():

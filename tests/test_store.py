@@ -9,10 +9,14 @@ import meshio
 import numpy as np
 import pytest
 import xarray as xr
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
 
 from karstwave.errors import DamagedRecordError, StoreError
 from karstwave.pipelines.export import export_mesh, stored_mesh
 from karstwave.scenario.case import Case
+from karstwave.store import groups
 from karstwave.store.files import write_atomically
 from karstwave.store.folder import RunFolder
 from karstwave.store.records import read_solve
@@ -28,6 +32,26 @@ def test_every_group_opens_with_plain_xarray_and_says_what_it_is(finished_run):
         assert group.attrs["format"] == 1
         assert "vertical is up" in group.attrs["conventions"]
         assert {"karstwave", "solver", "gmsh"} <= group.attrs["versions"].keys()
+
+
+@given(
+    arrays(
+        st.sampled_from(["f4", "f8", "i4", "i8", "u1", "?", ">f4"]),
+        array_shapes(min_dims=0, min_side=0, max_side=7),
+    ),
+    st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\0"))),
+)
+@settings(max_examples=40)
+def test_xarray_reads_back_whatever_is_written(tmp_path_factory, values, words):
+    dims = [f"axis_{index}" for index in range(values.ndim)]
+    labels = {"label": ("word", np.array(words, object))}
+    written = xr.Dataset({"a": (dims, values, {"units": "m"})}, labels, {"note": "溶洞"})
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(groups, "_CHUNK_BYTES", 24)  # several chunks, the last one partly filled
+        groups.write_group(path := tmp_path_factory.mktemp("group") / "a.zarr", written)
+    read = xr.open_zarr(path)
+    xr.testing.assert_identical(read.a, written.a)
+    assert (list(read.coords["label"].values), read.attrs["note"]) == (words, "溶洞")
 
 
 def test_a_solve_record_holds_all_that_is_needed_to_repeat_it(finished_run):

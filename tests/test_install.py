@@ -1,0 +1,62 @@
+"""karstwave as it is installed away from its checkout."""
+
+import json
+import os
+import subprocess
+import sys
+import tomllib
+
+import pytest
+
+from helpers import ROOT
+
+UV = [sys.executable, "-m", "uv"]
+
+
+def test_every_source_folder_and_template_is_packaged():
+    setup = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]
+    found = [*ROOT.glob("[!.]*/__init__.py"), *ROOT.glob("[!.]*/*/__init__.py")]
+    folders = {".".join(["karstwave", *one.parent.relative_to(ROOT).parts]) for one in found}
+    assert folders - {"karstwave.build.lib"} | {"karstwave"} == set(setup["packages"])
+    for package in folders:
+        others = {f"*{one.suffix}" for one in ROOT.joinpath(*package.split(".")[1:]).glob("*.*")}
+        assert others - {"*.py"} <= set(setup["package-data"].get(package, []))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_install_runs_the_quick_campaign(tmp_path, source):
+    """Both hold what is committed, and neither has the `vision` extra."""
+
+    def run(*command):
+        environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+        return subprocess.run(
+            command, cwd=tmp_path, env=environment, capture_output=True, text=True
+        )
+
+    def must(*command):
+        done = run(*command)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    package = f"git+{ROOT.as_uri()}"
+    if source == "wheel":
+        must("git", "clone", ROOT, "clone")
+        must(*UV, "build", "clone", "--out-dir", "dist")
+        [package] = tmp_path.glob("dist/*.whl")
+    must(*UV, "venv", "--python", sys.executable, "env")
+    must(
+        *UV,
+        "pip",
+        "install",
+        "--python",
+        "env",
+        "--constraints",
+        ROOT / "requirements.txt",
+        package,
+    )
+    done = json.loads(
+        must("env/bin/karstwave", "run", "--preset", "quick", "--out", "run", "--json")
+    )
+    assert done["done"] == done["cases"] > 18 and (tmp_path / "run/report.html").exists()
+    assert "[vision]" in run("env/bin/karstwave", "study", "granite", "--out", "granite").stderr
