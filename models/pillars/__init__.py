@@ -1,0 +1,1 @@
+"""Classifiers of pillar stability. Any features and two or more classes work."""
