@@ -1,10 +1,13 @@
 """The granite study's settings. This module needs none of the `vision` extra."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from karstwave.pipelines.study_settings import Names
+
+_, _COMMAS = get_args(Names)  # takes "1,2" as two items
 Convolutions = Annotated[int, Field(ge=3, le=5)]
 Rate = Annotated[float, Field(gt=0, le=1)]
 Steps = Annotated[int, Field(ge=1, le=1_000_000)]
@@ -23,10 +26,10 @@ class GraniteSettings(BaseModel):
     labels: Path | None = Field(
         None, description="Folder of masks. Default: one named like masks or labels, by the images."
     )
-    classes: tuple[str, ...] = Field(
+    classes: Names = Field(
         (),
-        description="Class names in the order of the masks' values, or each as name=value or "
-        "name=#rrggbb. Default: crack, biotite, quartz, feldspar; or background, crack.",
+        description="Class names in the order of the masks' values, as a,b,c; or each as "
+        "name=value or name=#rrggbb. Default: crack,biotite,quartz,feldspar or background,crack.",
     )
     unlabelled: str | None = Field(
         None, description="Mask value or colour of unlabelled pixels. Default: 255 in index masks."
@@ -37,8 +40,8 @@ class GraniteSettings(BaseModel):
     model: Path | None = Field(
         None, description="A saved model.safetensors to segment with, in place of training."
     )
-    crop: tuple[int, int, int, int] | None = Field(
-        None, description="Left, top, width and height of the part to study, in pixels."
+    crop: Annotated[tuple[int, ...], _COMMAS] = Field(
+        (), description="The part to study, as left,top,width,height in pixels."
     )
     scale: float | None = Field(
         None, ge=1e-9, le=1e6, description="mm per pixel. Without it, lengths are in pixels."
@@ -80,15 +83,17 @@ class GraniteSettings(BaseModel):
         description="Shrink images this many times for the network, to show it whole grains. "
         "Default: 1 if there is a crack class; else enough to get under 512 pixels.",
     )
-    baselines: bool = Field(True, description="Also score thresholds and a pixel classifier.")
+    skip_baselines: bool = Field(
+        False, description="Leave out thresholds and the pixel classifier."
+    )
     sweep: bool = Field(False, description="Also run the paper's sweep, which takes hours.")
-    sweep_convolutions: tuple[Convolutions, ...] = Field(
+    sweep_convolutions: Annotated[tuple[Convolutions, ...], _COMMAS] = Field(
         (3, 4, 5), min_length=1, description="The sweep's numbers of convolutions."
     )
-    sweep_rates: tuple[Rate, ...] = Field(
+    sweep_rates: Annotated[tuple[Rate, ...], _COMMAS] = Field(
         (0.001, 0.002, 0.004, 0.006, 0.008), min_length=1, description="The sweep's learning rates."
     )
-    sweep_steps: tuple[Steps, ...] = Field(
+    sweep_steps: Annotated[tuple[Steps, ...], _COMMAS] = Field(
         (2600, 5000, 6600), min_length=1, description="The sweep's numbers of iterations."
     )
     specimen_frames: int = Field(
@@ -103,16 +108,15 @@ class GraniteSettings(BaseModel):
 
     @field_validator("classes")
     @classmethod
-    def _split_at_commas(cls, entries: tuple[str, ...]) -> tuple[str, ...]:
-        classes = tuple(part.strip() for entry in entries for part in entry.split(","))
+    def _named(cls, classes: tuple[str, ...]) -> tuple[str, ...]:
         if not all(entry.partition("=")[0] and entry.isprintable() for entry in classes):
             raise ValueError("every class needs a name, on one line")
         return classes
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.crop and (min(self.crop[:2]) < 0 or min(self.crop[2:]) < 1):
-            raise ValueError("crop is left, top, width and height, and must have an area")
+        if self.crop and (len(self.crop) != 4 or min(self.crop) < 0 or min(self.crop[2:]) < 1):
+            raise ValueError("crop is four numbers, left,top,width,height, and must have an area")
         fields = type(self).model_fields
         changed = [name for name in _TRAINING if getattr(self, name) != fields[name].default]
         if self.model and changed:

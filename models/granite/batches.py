@@ -1,0 +1,90 @@
+"""Training batches. Each depends on its step and the seed alone, so training resumes exactly."""
+
+import numpy as np
+
+from karstwave.readers.images import UNLABELLED
+
+Batch = tuple[np.ndarray, np.ndarray]  # images (n, row, column, channel); masks (n, row, column)
+
+PATCH = 64  # pixels a side
+_LARGEST_FRAME = 512  # pixels a side; the paper's network trains on windows of larger images
+_CENTRES = 2000  # candidate patch centres kept for each class in each image
+
+
+def _window(
+    image: np.ndarray, mask: np.ndarray, centre: np.ndarray, shape: tuple[int, int]
+) -> Batch:
+    """A window moved to lie inside the image. One that cannot is padded, without labels."""
+    furthest = np.maximum(np.subtract(mask.shape, shape), 0)
+    top, left = np.clip(centre - np.array(shape) // 2, 0, furthest)
+    inside = np.s_[top : top + shape[0], left : left + shape[1]]
+    image, mask = image[inside], mask[inside]
+    if mask.shape == shape:
+        return image, mask
+    extra = (0, shape[0] - mask.shape[0]), (0, shape[1] - mask.shape[1])
+    return (
+        np.pad(image, (*extra, (0, 0)), "symmetric"),
+        np.pad(mask, extra, constant_values=UNLABELLED),
+    )
+
+
+class WholeFrames:
+    """The paper's way: every image once an epoch, in shuffled order and unchanged."""
+
+    def __init__(
+        self, images: list[np.ndarray], masks: list[np.ndarray], size: int, seed: int
+    ) -> None:
+        self.images, self.masks, self.size, self.seed = images, masks, size, seed
+        rows, columns = np.minimum(np.max([m.shape for m in masks], axis=0), _LARGEST_FRAME)
+        self.shape = rows + -rows % 4, columns + -columns % 4  # so that two poolings divide it
+
+    def __call__(self, step: int) -> Batch:
+        windows, count = [], len(self.images)
+        for place in range(step * self.size, (step + 1) * self.size):
+            order = np.random.default_rng([self.seed, place // count]).permutation(count)
+            image, mask = self.images[order[place % count]], self.masks[order[place % count]]
+            centre = np.random.default_rng([self.seed, place, 1]).integers(mask.shape)
+            windows.append(_window(image, mask, centre, self.shape))
+        images, masks = zip(*windows, strict=True)
+        return np.stack(images), np.stack(masks)
+
+
+class AugmentedPatches:
+    """Patches round labelled pixels, turned, mirrored, relit and with added noise.
+
+    Half are centred on each class in equal shares, so that rare classes are seen often.
+    """
+
+    def __init__(
+        self, images: list[np.ndarray], masks: list[np.ndarray], size: int, seed: int
+    ) -> None:
+        self.images, self.masks, self.size, self.seed = images, masks, size, seed
+        random = np.random.default_rng(seed)
+        centres: dict[int, list[np.ndarray]] = {}
+        counts = np.zeros(UNLABELLED)
+        for index, mask in enumerate(masks):
+            for label in np.setdiff1d(mask, [UNLABELLED]):
+                places = np.flatnonzero(mask == label)
+                counts[label] += len(places)
+                chosen = random.choice(places, min(len(places), _CENTRES), replace=False)
+                found = np.full(len(chosen), index), *np.unravel_index(chosen, mask.shape)
+                centres.setdefault(label, []).append(np.column_stack(found))
+        self.centres = [np.concatenate(found) for found in centres.values()]
+        self.shares = (counts[list(centres)] / counts.sum() + 1 / len(centres)) / 2
+
+    def __call__(self, step: int) -> Batch:
+        random = np.random.default_rng([self.seed, step])
+        images, masks = zip(*(self._patch(random) for _ in range(self.size)), strict=True)
+        return np.stack(images), np.stack(masks)
+
+    def _patch(self, random: np.random.Generator) -> Batch:
+        index, *pixel = random.choice(self.centres[random.choice(len(self.centres), p=self.shares)])
+        centre = pixel + random.integers(-PATCH // 3, PATCH // 3, 2)
+        image, mask = _window(self.images[index], self.masks[index], centre, (PATCH, PATCH))
+        turns, mirror = int(random.integers(4)), random.choice([1, -1])
+        image, mask = np.rot90(image, turns)[::mirror], np.rot90(mask, turns)[::mirror]
+        # In standard deviations of the training images.
+        gain, offset = np.exp(random.normal(0, 0.25)), random.normal(0, 0.3)
+        tint = random.normal(0, 0.05, image.shape[2])
+        noise = random.uniform(0, 0.04) * random.standard_normal(image.shape, np.float32)
+        return (gain * image + offset + tint + noise).astype(np.float32), mask
