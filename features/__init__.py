@@ -1,1 +1,1 @@
-"""Rotational expansion, picks and ray theory."""
+"""Rotational expansion, picks, ray theory and signal conditioning."""

@@ -2,7 +2,7 @@
 
 import json
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -13,8 +13,11 @@ from karstwave.meshing.plan import MeshPlan
 from karstwave.models.cavity import study
 from karstwave.models.cavity.locators import LOCATORS, make_locator
 from karstwave.models.cavity.metrics import paper_metrics, solve_metrics
+from karstwave.models.cavity.waveform.atlas import Atlas
+from karstwave.models.cavity.waveform.saving import ATLAS, write_atlas
 from karstwave.models.saving import model_bytes
 from karstwave.pipelines.jobs import Failure, Job, Runner, log, with_progress
+from karstwave.pipelines.locator_study import HeldOut, chart_job, locator_metrics
 from karstwave.reports.campaign import Findings, campaign_report, featured_ring
 from karstwave.scenario.case import Case
 from karstwave.scenario.settings import Learning, Scenario
@@ -25,16 +28,23 @@ from karstwave.store.records import gather_rings, provenance, read_mesh, read_so
 
 
 def fit_for_saving(
-    kind: str, features: np.ndarray, labels: np.ndarray, settings: Learning
-) -> bytes:
-    """A locator fitted to every case, as the content of a skops file."""
-    return model_bytes(make_locator(kind, settings).fit(features, labels))
+    kind: str, features: np.ndarray, labels: np.ndarray, settings: Learning, asked: list[np.ndarray]
+) -> tuple[bytes, list[np.ndarray]]:
+    """A locator fitted to every case, as a skops file's content, and its labels for `asked`."""
+    locator = make_locator(kind, settings).fit(features, labels)
+    return model_bytes(locator), [locator.predict(each) for each in asked]
 
 
-def _learn(
-    cases: xr.Dataset, scenario: Scenario, runner: Runner
-) -> tuple[dict[study.Trial, Any], list[Any], dict[str, bytes]]:
-    """Each trial's outcome, the baseline's scores for each layout, and saved models by path."""
+class _Learnt(NamedTuple):
+    outcomes: dict[study.Trial, Any]
+    baselines: list[Any]  # the sphere fit's scores, for each layout
+    files: dict[str, bytes]  # saved models, by path
+    predicted: dict[tuple[str, int], list[np.ndarray]]  # for held-out blows, by model and layout
+    atlas: Atlas | Failure
+
+
+def _learn(cases: xr.Dataset, held_out: HeldOut, charting: Job, runner: Runner) -> _Learnt:
+    scenario = held_out.scenario
     settings, labels = scenario.models, label_matrix(cases)
 
     def for_trials(group: list[study.Trial]) -> tuple[Any, ...]:
@@ -45,7 +55,7 @@ def _learn(
         return study.peak_times(cases, count), labels, scenario
 
     def for_saving(kind: str, count: int) -> tuple[Any, ...]:
-        return kind, feature_matrix(cases, count), labels, settings
+        return kind, feature_matrix(cases, count), labels, settings, held_out.features(count)
 
     trials = [
         Job(group[0].name, study.run_trials, partial(for_trials, group))
@@ -56,21 +66,26 @@ def _learn(
         for count in settings.sensor_counts
     ]
     models = {
-        f"{MODELS}/{kind}-{count}-sensors.skops": Job(
+        (kind, count): Job(
             f"final {kind}, {count} sensors", fit_for_saving, partial(for_saving, kind, count)
         )
         for kind in LOCATORS
         for count in settings.sensor_counts
     }
-    jobs, results = [*baselines, *models.values(), *trials], {}
+    jobs, results = [charting, *baselines, *models.values(), *trials], {}
     for index, result in with_progress(runner, "train", jobs):
-        if isinstance(result, Failure):
+        if isinstance(result, Failure) and jobs[index] is not charting:
             raise CampaignError(f"training failed ({jobs[index].name}): {result.reason}")
         results[jobs[index]] = result
-    return (
+    return _Learnt(
         {trial: outcome for job in trials for trial, outcome in results[job].items()},
         [results[job] for job in baselines],
-        {path: results[job] for path, job in models.items()},
+        {
+            f"{MODELS}/{kind}-{n}-sensors.skops": results[job][0]
+            for (kind, n), job in models.items()
+        },
+        {model: results[job][1] for model, job in models.items()},
+        results[charting],
     )
 
 
@@ -84,12 +99,18 @@ def derive_results(
     write_group(folder.path / RINGS, rings)
     write_group(folder.path / CASES, cases)
 
-    outcomes, baselines, files = _learn(cases, scenario, runner)
+    held_out, groups = HeldOut(folder, scenario), [RINGS, CASES]
+    charting = chart_job(solved[0], solutions[0].acceleration, rings)
+    outcomes, baselines, files, predicted, atlas = _learn(cases, held_out, charting, runner)
+    if isinstance(atlas, Atlas):
+        write_atlas(folder.path, atlas)
+        groups.append(ATLAS)
     metrics = {
         "data": "synthetic",
         "versions": provenance()["versions"],
         "solves": solve_metrics(solutions),
         "paper": paper_metrics(scenario, cases, [row for row, _ in outcomes.values()], baselines),
+        "locator": locator_metrics(atlas, held_out, predicted, runner),
     }
     log.info("Writing the report.")
     shown = featured_ring(rings)
@@ -102,5 +123,5 @@ def derive_results(
     files[REPORT] = campaign_report(findings).encode()
     for name, content in files.items():
         write_atomically(folder.path / name, content)
-    written = [*files, f"{RINGS}/zarr.json", f"{CASES}/zarr.json"]
+    written = [*files, *(f"{group}/zarr.json" for group in groups)]
     return {name: checksum((folder.path / name).read_bytes()) for name in written}

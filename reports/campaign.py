@@ -17,8 +17,10 @@ from karstwave.models.cavity.locators import LOCATORS
 from karstwave.models.cavity.metrics import find_row, picked_and_ray_times
 from karstwave.models.cavity.scoring import is_hit
 from karstwave.models.cavity.study import TARGETS, Trial, featured_layout
-from karstwave.reports import ground_figures, score_figures, trace_figures
+from karstwave.models.cavity.waveform.trials import USUAL_NOISE
+from karstwave.reports import ground_figures, locator_figures, score_figures, trace_figures
 from karstwave.reports.page import house_style, png_uri, render
+from karstwave.scenario.locator_cases import BLOW_SPREAD, COHESION_SPREAD, MODULUS_SPREAD
 from karstwave.scenario.settings import Scenario
 from karstwave.solver.solution import Solution
 
@@ -118,7 +120,12 @@ def campaign_report(found: Findings) -> str:
         return find_row(rows, Trial(model, sensors, features, target, picks, neighbours))
 
     with house_style():
-        figures = {name: png_uri(figure) for name, figure in _figures(found).items()}
+        drawn = _figures(found)
+        if scores := found.metrics["locator"]["scores"]:
+            drawn["comparison"] = locator_figures.comparison_figure(
+                scores, featured_layout(settings), settings.tolerances
+            )
+        figures = {name: png_uri(figure) for name, figure in drawn.items()}
     column = _column(found)
     return render(
         "campaign.html",
@@ -133,6 +140,8 @@ def campaign_report(found: Findings) -> str:
             if (ours := find_row(rows, trial)) and within in settings.tolerances
         ],
         locators=LOCATORS,
+        usual_noise=USUAL_NOISE,
+        spreads=(MODULUS_SPREAD, COHESION_SPREAD, BLOW_SPREAD),
         feature_sets=FEATURE_SETS,
         targets=TARGETS,
         layout=featured_layout(settings),

@@ -1,1 +1,1 @@
-"""The paper's cavity locators, and its study of them."""
+"""Cavity locators: the paper's, its study of them, and our own."""

@@ -1,0 +1,103 @@
+"""Bringing a recorder's samples to the form of the simulated ones. NaN marks an unknown sample."""
+
+import math
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d, map_coordinates
+
+_PLATEAU = 3  # equal samples at a trace's extreme, which may show clipping
+_STEEP = 4  # times the smallest step; a rounded crest is entered more gently than that
+_MOSTLY_KNOWN = 0.95  # of a filter's window
+_WINDOW = 5  # standard deviations on each side
+_SPLINE_REACH = 12  # samples
+
+
+def without_clipping(traces: np.ndarray) -> np.ndarray:
+    """`traces` (channel, sample), with NaN wherever one lies flat against its extreme."""
+    traces = np.array(traces, float)
+    for trace in traces:
+        steps = np.abs(np.diff(trace))
+        if not (steps > 0).any():
+            continue
+        for rail, middle in (
+            (np.nanmax(trace), np.nanmean(trace)),
+            (np.nanmin(trace), np.nanmean(trace)),
+        ):
+            flat = trace == rail
+            if flat.sum() < _PLATEAU or abs(rail - middle) < np.nanstd(trace) / 2:
+                continue
+            held = np.lib.stride_tricks.sliding_window_view(flat, 2).all(axis=1).any()
+            if held and (steps[np.diff(flat)] > _STEEP * steps[steps > 0].min()).any():
+                trace[flat] = np.nan
+    return traces
+
+
+def bridged(trace: np.ndarray) -> np.ndarray:
+    """`trace`, with straight lines across its gaps."""
+    known = np.flatnonzero(np.isfinite(trace))
+    return (
+        np.interp(np.arange(len(trace)), known, trace[known])
+        if len(known)
+        else np.zeros_like(trace)
+    )
+
+
+def from_geophone(
+    velocity: np.ndarray, interval: float, natural_frequency: float = 0, damping: float = 0.7
+) -> np.ndarray:
+    """The ground's acceleration from one geophone's trace. `natural_frequency` (Hz) may be 0.
+
+    A geophone is a damped oscillator, so with w its natural angular frequency, its output v obeys
+    v' + 2 damping w v + w^2 integral(v) = acceleration.
+    """
+    from scipy.integrate import cumulative_trapezoid
+    from scipy.interpolate import CubicSpline
+
+    output, natural = bridged(velocity), 2 * math.pi * natural_frequency
+    time = np.arange(len(output)) * interval
+    output -= output.mean()  # a geophone passes nothing steady, so this is the recorder's offset
+    acceleration = (
+        CubicSpline(time, output)(time, 1)
+        + 2 * damping * natural * output
+        + natural**2 * cumulative_trapezoid(output, time, initial=0)
+    )
+    return np.where(np.isnan(velocity), np.nan, acceleration)
+
+
+def needed(count: int, start: float, interval: float, time: np.ndarray, sigma: float) -> slice:
+    """The part of `count` samples that `resample` looks at, so that a long record costs no more."""
+    reach = _WINDOW * sigma / interval + _SPLINE_REACH
+    first, last = (time[[0, -1]] - start) / interval + [-reach, reach + 1]
+    return slice(int(np.clip(first, 0, count)), int(np.clip(last, 0, count)))
+
+
+def resample(
+    trace: np.ndarray, start: float, interval: float, time: np.ndarray, sigma: float = 0
+) -> np.ndarray:
+    """`trace` at `time`, through a Gaussian low-pass whose window has a deviation of `sigma`.
+
+    Its own samples are `interval` apart from `start`. All times are in s.
+    """
+    if not np.isfinite(trace).any():
+        return np.full(len(time), np.nan)
+    values, known = bridged(trace), np.isfinite(trace).astype(float)
+    if sigma:
+        values = gaussian_filter1d(values, sigma / interval, truncate=_WINDOW)
+        known = gaussian_filter1d(known, sigma / interval, truncate=_WINDOW, mode="constant")
+    position = ((time - start) / interval).round(6)
+    share = np.interp(position, np.arange(len(trace)), known, left=0, right=0)
+    resampled = map_coordinates(values, [position], order=5, mode="nearest")
+    return np.where(share >= _MOSTLY_KNOWN, resampled, np.nan)
+
+
+def band_limited_noise(
+    traces: np.ndarray, share: float, width: float, random: np.random.Generator
+) -> np.ndarray:
+    """Noise for a record (channel, sample) with `share` of its RMS.
+
+    It is white noise through a Gaussian low-pass, whose deviation is `width` samples.
+    """
+    margin = math.ceil(_WINDOW * width)
+    white = random.standard_normal((len(traces), traces.shape[1] + 2 * margin))
+    noise = gaussian_filter1d(white, width)[:, margin:-margin]
+    return noise * share * np.sqrt((traces**2).mean() / (noise**2).mean())

@@ -1,0 +1,40 @@
+"""The settings of `locate` and `plot`. They become command options and a Prefect form."""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class ReadingSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    layout: str | None = Field(
+        None,
+        description="A TOML file or table of the sensors' places, components, polarity and units, "
+        "and of the sampling interval and delay (s). Without one, the sensors are vertical, and "
+        "evenly spaced anticlockwise from +x.",
+    )
+    encoding: str | None = Field(
+        None, description="Encoding of text files, such as gb18030. The default is UTF-8."
+    )
+    sheet: str | None = Field(None, description="Read only this sheet of a workbook.")
+
+
+class LocateSettings(ReadingSettings):
+    prefiltered: bool = Field(
+        False, description="The records have had the run's low-pass. Otherwise it is applied."
+    )
+    stack: bool = Field(
+        False, description="The records are repeated blows on one pile: align and stack them."
+    )
+    site: str | None = Field(
+        None,
+        description="A table of each record's pile, with its easting and northing (m) or longitude "
+        "and latitude (degrees), for a site map and a list of places to drill.",
+    )
+    crs: str | None = Field(
+        None,
+        pattern=r"^(?i:epsg):\d+$",
+        description="The system of the site's eastings and northings, such as EPSG:32649.",
+    )
+    prior: float = Field(
+        0.5, gt=0, lt=1, description="Probability of a cavity within reach, before any record."
+    )

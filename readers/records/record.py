@@ -1,0 +1,98 @@
+"""A record as its file has it, and as it is once its layout has been applied."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from karstwave.errors import InputError
+
+MOST_CHANNELS, MOST_SAMPLES = 720, 25_000_000  # the latter over all channels
+
+
+@dataclass(frozen=True, eq=False)
+class Traces:
+    name: str  # of the file, and of the sheet or shot if it holds several
+    path: Path
+    channels: tuple[str, ...]
+    samples: np.ndarray  # (channel, sample); NaN where there is none
+    start: np.ndarray  # (channel,): s from the trigger to the first sample, 0 if not stated
+    interval: float  # s
+    units: tuple[str, ...]  # as written, or ""
+    notes: tuple[str, ...] = ()
+    orientations: frozenset[str] = frozenset()  # the last letters of seismic channel codes
+
+
+class Sensor(NamedTuple):
+    name: str
+    azimuth: float  # degrees anticlockwise from +x
+    distance: float | None  # m from the hammer, if the layout gives x and y
+    component: str
+    is_velocity: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    name: str
+    path: Path
+    sensors: tuple[Sensor, ...]
+    samples: np.ndarray  # (channel, sample), in m/s2 or m/s where the unit is known
+    start: np.ndarray  # (channel,), s from first contact
+    interval: float  # s
+    notes: tuple[str, ...]
+
+    @property
+    def end(self) -> float:
+        return float(self.start.max() + (self.samples.shape[1] - 1) * self.interval)
+
+    @property
+    def loudest(self) -> float:
+        """When a typical channel is farthest from its mean, s."""
+        swing = np.ma.masked_invalid(self.samples)
+        swing = np.abs(swing - swing.mean(axis=1, keepdims=True))
+        return float(np.median(self.start + self.interval * swing.argmax(axis=1)))
+
+
+def check_size(name: str, channels: int, samples: int) -> None:
+    if channels > MOST_CHANNELS:
+        raise InputError(
+            f"{name} has {channels:,} channels, and the limit is {MOST_CHANNELS}; a table needs a "
+            "row for each sample, and a column for each channel"
+        )
+    if channels * samples > MOST_SAMPLES:
+        raise InputError(
+            f"{name} has {channels * samples:,} samples, and the limit is {MOST_SAMPLES:,}; "
+            "cut it to the seconds round the blow"
+        )
+    if not channels or samples < 3:
+        raise InputError(f"{name} has {channels} channels of {samples} samples, which is no record")
+
+
+def side_by_side(name: str, traces: list[np.ndarray]) -> np.ndarray:
+    """`traces` as the rows of one array, with NaN after the end of the shorter ones."""
+    longest = max(map(len, traces), default=0)
+    check_size(name, len(traces), longest)
+    samples = np.full((len(traces), longest), np.nan)
+    for row, trace in zip(samples, traces, strict=True):
+        row[: len(trace)] = trace
+    return np.where(np.isfinite(samples), samples, np.nan)
+
+
+def one_interval(name: str, stated: list[float], given: float | None) -> float:
+    """The sampling interval (s), from those that the record states and the layout's."""
+    if stated and not np.allclose(stated, stated[0], rtol=1e-4, atol=0):
+        raise InputError(
+            f"{name} has channels sampled every {min(stated):g} s and every {max(stated):g} s; "
+            "save those of one rate by themselves"
+        )
+    if stated and given and abs(given / stated[0] - 1) > 0.01:
+        raise InputError(
+            f"{name} is sampled every {stated[0]:g} s, and the layout says {given:g} s; "
+            "correct `interval` in the layout, or leave it out"
+        )
+    if not (interval := stated[0] if stated else given):
+        raise InputError(
+            f"{name} does not say how fast it was sampled; give `interval` (s) in a --layout file"
+        )
+    return interval
