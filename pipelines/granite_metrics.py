@@ -85,6 +85,11 @@ def _warnings(survey: Survey, frames: pd.DataFrame) -> list[str]:
         notes.append(
             "Nothing is scored, as there is no labelled frame that the network has not seen."
         )
+    elif not survey.split:
+        notes.append(
+            "The scores leave out exact copies of the model's training frames, but not their "
+            "neighbours, which would flatter it."
+        )
     held_out = frames[frames.frame.isin(survey.split.test if survey.split else ())]
     if len(copies := held_out.frame[held_out.role == "train"]):
         notes.append(f"Not scored, being the same as a training frame: {some(copies)}.")
@@ -102,6 +107,11 @@ def _warnings(survey: Survey, frames: pd.DataFrame) -> list[str]:
         notes.append(
             f"The video gave {len(frames)} frames, where its length suggests "
             f"{material.footage.count}. It may be cut short, or slower than the interval."
+        )
+    if (aspect := material.footage.pixel_aspect) != 1:
+        notes.append(
+            f"The video's pixels are {aspect:.3g} times as wide as they are high, and are measured "
+            "as squares. Export it with square pixels for true lengths."
         )
     if not material.scale:
         notes.append("Lengths are in pixels; give --scale for millimetres.")

@@ -49,13 +49,15 @@ class Training:
         self.test = Examples.of([s for s in tests if fingerprint(s.image) not in self.trained_on])
         if settings.sweep and not self.test.images:
             raise InputError("the sweep needs labelled frames to test on")
+        self.crack = labels.classes.index(crack) if crack else None
         longest = max(max(mask.shape) for mask in self.train.masks)
         # Cracks can be a pixel wide. Grains are told apart better when they are seen whole.
         self.shrink = settings.shrink or (1 if crack else math.ceil(longest / TILE))
 
     def network(self, checkpoints: Path) -> Model:
-        segmenter = SEGMENTERS[self.settings.network](shrink=self.shrink)
-        chosen = self.settings.model_dump(include=set(segmenter.get_params()), exclude_none=True)
+        segmenter = SEGMENTERS[self.settings.network]()
+        given = self.settings.model_dump() | {"shrink": self.shrink, "crack": self.crack}
+        chosen = {name: given[name] for name in segmenter.get_params() if given[name] is not None}
         segmenter.set_params(**chosen).fit(*self.train, checkpoints, counting("train"))
         labels = self.labels
         return Model(segmenter, labels.classes, labels.legend, self.trained_on, self.synthetic)

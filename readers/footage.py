@@ -1,5 +1,6 @@
 """The frames to study, from a video or from images, behind one interface."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -10,10 +11,10 @@ import numpy as np
 
 from karstwave.errors import InputError
 from karstwave.readers.images import IMAGE_SUFFIXES, images_in, name_parts, read_image, visible
-from karstwave.readers.video import VIDEO_SUFFIXES, sample_video, stated_duration
+from karstwave.readers.video import VIDEO_SUFFIXES, read_header, sample_video
 
 MOST_FRAMES = 100_000
-_MASK_WORDS = "mask", "label", "annot", "truth"
+_MASK_WORD = re.compile(r"^(mask|label|annot|gt$)|(mask|label|truth)s?$|标签|掩膜")
 
 
 class Crop(NamedTuple):
@@ -45,7 +46,7 @@ class Video:
 
     def __init__(self, path: Path, interval: float | None = None) -> None:
         self.path, self.interval = path, interval or 1.0
-        self.duration = stated_duration(path)
+        self.duration, self.pixel_aspect = read_header(path)
         self.count = max(int(np.ceil(self.duration / self.interval - 1e-6)), 1)  # by the header
         if self.count > MOST_FRAMES:
             raise InputError(
@@ -69,6 +70,8 @@ class Video:
 
 class Images:
     """Files in order of number. They are a series if their names differ in numbers alone."""
+
+    pixel_aspect = 1.0
 
     def __init__(self, path: Path, files: list[Path], interval: float | None = None) -> None:
         if len(files) > MOST_FRAMES:
@@ -104,8 +107,7 @@ class Found:
 
 
 def _named_as_masks(path: Path) -> bool:
-    name = path.name.casefold()
-    return any(word in name for word in _MASK_WORDS) or "gt" in name_parts(name)
+    return any(_MASK_WORD.search(str(part)) for part in name_parts(path.name))
 
 
 def _masks_in(folder: Path) -> list[Path]:

@@ -51,7 +51,8 @@ def opened(path: Path) -> Iterator[Image.Image]:
     try:
         with (
             warnings.catch_warnings(action="ignore"),  # of odd tags, and of sizes that we refuse
-            Image.open(path, formats=["PNG", "JPEG", "TIFF", "BMP"]) as image,
+            path.open("rb") as file,  # given a name, Pillow misreads a raw TIFF that is turned
+            Image.open(file, formats=["PNG", "JPEG", "TIFF", "BMP"]) as image,
         ):
             check_size(path, *image.size)
             if image.format == "TIFF" and (pages := getattr(image, "n_frames", 1)) > 1:

@@ -36,13 +36,13 @@ def _video_stream(path: Path) -> Iterator[Any]:
         raise InputError(f"{path} is damaged, or is not a video: {error.strerror}") from None
 
 
-def stated_duration(path: Path) -> float:
-    """Seconds, by the file's header; 0 if it does not say."""
+def read_header(path: Path) -> tuple[float, float]:
+    """The duration in seconds, or 0 if none is stated; and a pixel's width over its height."""
     with _video_stream(path) as stream:
         check_size(path, stream.width, stream.height)
-        if stream.duration:
-            return float(stream.duration * stream.time_base)
-        return (stream.container.duration or 0) / av.time_base
+        whole_file = (stream.container.duration or 0) / av.time_base
+        duration = stream.duration * stream.time_base if stream.duration else whole_file
+        return float(duration), float(stream.sample_aspect_ratio or 1)
 
 
 def sample_video(

@@ -1,6 +1,7 @@
 """Training batches. Each depends on its step and the seed alone, so training resumes exactly."""
 
 import numpy as np
+from scipy import ndimage
 
 from karstwave.readers.images import UNLABELLED
 
@@ -8,6 +9,7 @@ Batch = tuple[np.ndarray, np.ndarray]  # images (n, row, column, channel); masks
 
 PATCH = 64  # pixels a side
 _LARGEST_FRAME = 512  # pixels a side; the paper's network trains on windows of larger images
+_WIDENED = 0.4  # the share of patches whose cracks are widened
 _CENTRES = 2000  # candidate patch centres kept for each class in each image
 
 
@@ -26,6 +28,30 @@ def _window(
         np.pad(image, (*extra, (0, 0)), "symmetric"),
         np.pad(mask, extra, constant_values=UNLABELLED),
     )
+
+
+def widen_cracks(
+    image: np.ndarray, mask: np.ndarray, crack: int, random: np.random.Generator
+) -> Batch:
+    """A patch whose cracks are up to about three times as wide, from shifted copies of them.
+
+    Cracks go on opening after the last labelled frame. A network that has seen only narrow ones
+    takes wide ones for dark grains.
+    """
+    depth = ndimage.distance_transform_edt(mask == crack)
+    image, mask, source = image.copy(), mask.copy(), np.argwhere(depth)
+    colours, depths = image[depth > 0], depth[depth > 0]
+    step = 1.3 * depth.max() * random.uniform(0.4, 1)
+    angle = random.uniform(0, 2 * np.pi)
+    for copy in range(1, random.integers(2, 5)):
+        places = source + np.round(copy * step * np.array([np.sin(angle), np.cos(angle)]))
+        inside = ((places >= 0) & (places < mask.shape)).all(axis=1)
+        rows, columns = places[inside].astype(int).T
+        # Where copies overlap, the pixel further from a wall wins, so that no wall is left inside.
+        wins = depths[inside] > depth[rows, columns]
+        won = rows[wins], columns[wins]
+        image[won], depth[won], mask[won] = colours[inside][wins], depths[inside][wins], crack
+    return image, mask
 
 
 class WholeFrames:
@@ -53,12 +79,19 @@ class AugmentedPatches:
     """Patches round labelled pixels, turned, mirrored, relit and with added noise.
 
     Half are centred on each class in equal shares, so that rare classes are seen often.
+    If a class is given as `crack`, it is widened in some.
     """
 
     def __init__(
-        self, images: list[np.ndarray], masks: list[np.ndarray], size: int, seed: int
+        self,
+        images: list[np.ndarray],
+        masks: list[np.ndarray],
+        size: int,
+        seed: int,
+        crack: int | None = None,
     ) -> None:
         self.images, self.masks, self.size, self.seed = images, masks, size, seed
+        self.crack = crack
         random = np.random.default_rng(seed)
         centres: dict[int, list[np.ndarray]] = {}
         counts = np.zeros(UNLABELLED)
@@ -81,6 +114,8 @@ class AugmentedPatches:
         index, *pixel = random.choice(self.centres[random.choice(len(self.centres), p=self.shares)])
         centre = pixel + random.integers(-PATCH // 3, PATCH // 3, 2)
         image, mask = _window(self.images[index], self.masks[index], centre, (PATCH, PATCH))
+        if self.crack is not None and random.random() < _WIDENED:
+            image, mask = widen_cracks(image, mask, self.crack, random)
         turns, mirror = int(random.integers(4)), random.choice([1, -1])
         image, mask = np.rot90(image, turns)[::mirror], np.rot90(mask, turns)[::mirror]
         # In standard deviations of the training images.

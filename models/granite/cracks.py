@@ -31,7 +31,7 @@ def measure_cracks(crack: np.ndarray) -> Cracks:
 
 
 def _centre_line_length(crack: np.ndarray) -> float:
-    skeleton = skeletonize(crack)
+    skeleton = skeletonize(crack, method="lee")  # the default eats into diagonal cracks
     points = np.argwhere(skeleton)
     radii = ndimage.distance_transform_edt(crack)[skeleton] - 0.5
     graph, _ = pixel_graph(skeleton, connectivity=2, sparse_type="array")

@@ -60,6 +60,7 @@ class NetworkSegmenter(Segmenter):
         @jax.jit
         def respond(weights: Weights, x: jax.Array) -> list[jax.Array]:
             layers = self.network.layers(weights, x)
+            layers["softmax"] = jax.nn.softmax(layers.pop("scores"))
             names.extend(layers)  # jit would hand a dict back sorted
             return list(layers.values())
 
@@ -100,18 +101,22 @@ class NetworkSegmenter(Segmenter):
 
 
 class UNetSegmenter(NetworkSegmenter):
-    """A small U-Net, trained by AdamW on augmented patches with class weights."""
+    """A small U-Net, trained by AdamW on augmented patches with class weights.
+
+    `crack` is the class of cracks, if there is one: training then shows it wider ones too.
+    """
 
     def __init__(
         self,
         steps: int = 2000,
         learning_rate: float = 0.004,
         batch_size: int = 8,
+        crack: int | None = None,
         shrink: int = 1,
         seed: int = 0,
     ) -> None:
         self.steps, self.learning_rate, self.batch_size = steps, learning_rate, batch_size
-        self.shrink, self.seed = shrink, seed
+        self.crack, self.shrink, self.seed = crack, shrink, seed
 
     @property
     def network(self) -> UNet:
@@ -131,7 +136,7 @@ class UNetSegmenter(NetworkSegmenter):
             0, self.learning_rate, self.steps // 20, self.steps
         )
         optimiser = optax.chain(optax.clip_by_global_norm(1), optax.adamw(rate, b2=0.99))
-        patches = AugmentedPatches(images, masks, self.batch_size, self.seed)
+        patches = AugmentedPatches(images, masks, self.batch_size, self.seed, self.crack)
         return Recipe(optimiser, patches, class_weights)
 
 

@@ -16,7 +16,7 @@ from karstwave.errors import InputError
 from karstwave.readers.images import UNLABELLED, to_grey
 
 TILE = 512  # pixels a side, after shrinking
-MARGIN = 56  # pixels round a tile: more than any segmenter sees, and a multiple of the poolings
+MARGIN = 64  # pixels round a tile: more than any segmenter sees, and a multiple of the padding
 
 
 def _by_channel(image: np.ndarray, size: tuple[int, int], method: Image.Resampling) -> np.ndarray:
