@@ -46,9 +46,10 @@ def make_folds(
 
 
 def twin_groups(X: np.ndarray) -> np.ndarray | None:
-    """Groups that join rows with the same features, or None if all rows differ."""
-    groups = np.unique(np.nan_to_num(X, nan=np.inf), axis=0, return_inverse=True)[1]
-    return groups if groups.max() + 1 < len(X) else None
+    """For each row, the first row with the same features; or None if all rows differ."""
+    filled = np.nan_to_num(X, nan=np.inf)
+    _, firsts, groups = np.unique(filled, axis=0, return_index=True, return_inverse=True)
+    return firsts[groups] if len(firsts) < len(X) else None
 
 
 def rms(errors: ArrayLike) -> float:

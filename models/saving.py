@@ -12,7 +12,7 @@ _OURS = {
     "pillars.study": ["PillarModel"],
     "liquefaction.processes": ["GaussianProcess", "TrendProcess"],
     "liquefaction.regressors": ["LeastSquaresSVM", "MultipleRegression", "PartialLeastSquares"],
-    "liquefaction.study": ["LiquefactionModel", "Regression"],
+    "liquefaction.model": ["LiquefactionModel", "Regression"],
     "liquefaction.terms": ["Terms"],
 }
 _TRUSTED = [  # beyond what skops trusts by itself

@@ -9,10 +9,14 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from karstwave.errors import InputError
-from karstwave.models.evaluation import Split, regression_scores
-from karstwave.models.liquefaction import study
+from karstwave.models.liquefaction import validation
 from karstwave.models.liquefaction.example import synthetic_buildings
-from karstwave.models.liquefaction.study import MODELS, LiquefactionModel, Prediction, Regression
+from karstwave.models.liquefaction.model import (
+    LiquefactionModel,
+    Prediction,
+    Regression,
+    linear_coefficients,
+)
 from karstwave.models.liquefaction.terms import YOUD_BLANKS, YOUD_FEATURES, Terms
 from karstwave.models.saving import model_bytes
 from karstwave.pipelines.outcome import Outcome
@@ -70,20 +74,10 @@ def run_liquefaction(table: Path | None, out: Path, settings: LiquefactionSettin
     grades = _grades(settings, terms)
     X, y, groups = terms.of(cases.X), terms.forward(measured), cases.groups
 
-    splits = study.make_splits(X, groups, settings.folds, settings.splits, settings.seed)
-    first = splits["monte_carlo"][0]
-    jobs = splits | {"training": [(first[0], first[0])]}
-    found: dict[str, dict[str, list[Prediction]]] = {name: {} for name in jobs}
-    for name, split in track("Validation", [(key, each) for key in jobs for each in jobs[key]]):
-        for model in MODELS:
-            found[name].setdefault(model, []).append(study.fit_split(model, X, y, groups, split))
-    held_out = {
-        name: {model: study.pooled(found[name][model], splits[name]) for model in MODELS}
-        for name in splits
-        if name != "monte_carlo"
-    }
-    results = _results(y, terms, splits, found, held_out)
-    best = study.recommend(results)
+    splits = validation.make_splits(X, groups, settings.folds, settings.splits, settings.seed)
+    found, first = validation.validate(X, y, groups, splits, track), splits["monte_carlo"][0]
+    results, held_out = found.scores(y, terms), found.held_out()
+    best = validation.recommend(results)
     _warn_of_weakness(run, {name: results[name][best] for name in held_out})
 
     regression = Regression(best).fit(X, y, groups)
@@ -97,8 +91,8 @@ def run_liquefaction(table: Path | None, out: Path, settings: LiquefactionSettin
         splits={name: len(each) for name, each in splits.items()},
         paper_rows={"training": len(first[0]), "test": len(first[1])},
         validation=results,
-        grades=[_grade_scores(grade, measured, frames) for grade in grades],
-        coefficients=_coefficients(X, y, terms.names(cases.names)),
+        grades=[validation.grade_scores(grade, measured, frames) for grade in grades],
+        coefficients=linear_coefficients(X, y, terms.names(cases.names)),
     )
     saved = LiquefactionModel(
         **cases.for_model(run.synthetic),
@@ -107,10 +101,7 @@ def run_liquefaction(table: Path | None, out: Path, settings: LiquefactionSettin
         grades=grades,
         regression=regression,
     )
-    paper = {
-        model: (found["training"][model][0], found["monte_carlo"][model][0]) for model in MODELS
-    }
-    page, tables = liquefaction_page(metrics, y, terms, first, paper, held_out)
+    page, tables = liquefaction_page(metrics, y, terms, found)
     rows = cases.beside(_prediction_frame(measured, frames, held_out["folds"], terms))
     files = {PREDICTIONS: rows, MODEL: model_bytes(saved)}
     return run.finish(metrics, page, files, _summary(metrics), tables)
@@ -125,7 +116,7 @@ def _run_saved(path: Path | None, out: Path, settings: LiquefactionSettings) -> 
         named = model.group and model.group not in model.features
         group = find_group(table, settings, (str(model.group),) if named else ())
         model = replace(model, grades=_grades(settings, model.terms) or model.grades)
-        return model.predict(rows, group and [label.casefold() for label in group.texts()])
+        return model.predict(rows, group.spellings() if group else None)
 
     aliases = FEATURES + YOUD
     return predict_new_rows(
@@ -188,32 +179,6 @@ def _grades(settings: LiquefactionSettings, terms: Terms) -> list[float]:
     return sorted(set(settings.grades))
 
 
-def _results(
-    y: np.ndarray,
-    terms: Terms,
-    splits: dict[str, list[Split]],
-    found: dict[str, dict[str, list[Prediction]]],
-    held_out: dict[str, dict[str, Prediction]],
-) -> dict[str, dict[str, Any]]:
-    """Scores by protocol, then by model."""
-    results: dict[str, dict[str, Any]] = {"paper_training": {}, "paper_test": {}, "monte_carlo": {}}
-    random = splits["monte_carlo"]
-    for model in MODELS:
-        runs = [
-            study.scores(y[test], each, terms)
-            for (_, test), each in zip(random, found["monte_carlo"][model], strict=True)
-        ]
-        fitted = found["training"][model][0].mean
-        results["paper_training"][model] = regression_scores(y[random[0][0]], fitted)
-        results["paper_test"][model] = runs[0]
-        results["monte_carlo"][model] = {
-            key: np.mean([each[key] for each in runs]) for key in ("r2", "rmse", "mae", "coverage")
-        } | {"r2_by_split": [each["r2"] for each in runs]}
-    for name, predictions in held_out.items():
-        results[name] = {model: study.scores(y, each, terms) for model, each in predictions.items()}
-    return results
-
-
 def _warn_of_weakness(run: StudyRun, scores: dict[str, dict[str, Any]]) -> None:
     for name, each in scores.items():
         where = "held-out groups" if name == "by_group" else "held-out rows"
@@ -224,34 +189,6 @@ def _warn_of_weakness(run: StudyRun, scores: dict[str, dict[str, Any]]) -> None:
                 f"The 90% intervals hold only {each['coverage']:.0%} of {where}, so intervals "
                 "and probabilities are overconfident there."
             )
-
-
-def _grade_scores(
-    grade: float, measured: np.ndarray, frames: dict[str, pd.DataFrame]
-) -> dict[str, Any]:
-    """How well the held-out probabilities foretell which rows pass a grade."""
-    passed = measured > grade
-    scores: dict[str, Any] = {
-        "above": grade,
-        "share": passed.mean(),
-        "brier_of_share": passed.var(),
-    }
-    for name, frame in frames.items():
-        probability = frame[f"probability above {grade:g}"]
-        scores[name] = {"mean": probability.mean(), "brier": ((probability - passed) ** 2).mean()}
-    return scores
-
-
-def _coefficients(X: np.ndarray, y: np.ndarray, names: list[str]) -> dict[str, Any]:
-    """The linear regression on all rows, for terms in their own units."""
-    linear = Regression("linear").fit(X, y)
-    scaler, weights = linear.standardiser_[-1], linear.regressor_.weights_
-    slopes = weights[1:] / scaler.scale_
-    return {
-        "intercept": weights[0] - slopes @ scaler.mean_,
-        "slopes": dict(zip(names, slopes, strict=True)),
-        "per_deviation": dict(zip(names, weights[1:], strict=True)),
-    }
 
 
 def _prediction_frame(

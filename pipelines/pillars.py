@@ -21,6 +21,7 @@ from karstwave.models.pillars.study import (
     paper_test,
 )
 from karstwave.models.saving import model_bytes
+from karstwave.pipelines.capacity import free_cores
 from karstwave.pipelines.outcome import Outcome
 from karstwave.pipelines.study_cases import (
     PREDICTIONS,
@@ -40,6 +41,7 @@ from karstwave.reports.pillars import NAMES, pillars_page
 __all__ = ["PillarsSettings", "run_pillars"]
 
 MOST_ROWS, MOST_CLASSES = 10_000, 12
+_FOLDS_PER_WORKER = 3  # at least, to repay the start of a process
 WIDTH = "width", "pillar width", "w", "矿柱宽度", "宽度", "礦柱寬度"
 HEIGHT = "height", "pillar height", "h", "矿柱高度", "高度", "礦柱高度"
 RATIO = "ratio", "width/height", "w/h", "width to height ratio", "w/h ratio", "宽高比", "矿柱宽高比"
@@ -76,15 +78,16 @@ def run_pillars(table: Path | None, out: Path, settings: PillarsSettings) -> Out
 
     X, groups = cases.X, cases.groups
     classifier = StabilityClassifier(settings.draws, random_state=settings.seed)
-    nested = nested_validation(classifier, X, y, groups, settings.folds, settings.repeats, track)
+    folds, repeats = settings.folds, settings.repeats
+    workers = max(1, min(free_cores(), folds * repeats // _FOLDS_PER_WORKER))
+    nested = nested_validation(classifier, X, y, groups, folds, repeats, workers, track)
     if factor is not None:
         _add_baselines(run, nested, factor, y, classes)
     paper = paper_test(classifier, X, y)
     classifier.fit(X, y, groups).prune()
 
     scores = nested.scores(y)
-    if scores["recommended"]["accuracy"] <= np.bincount(y).max() / len(y):
-        run.warn("The recommended model does no better than always naming the commonest class.")
+    _warn_of_weakness(run, {name: each["accuracy"] for name, each in scores.items()}, y)
     metrics = run.metrics(
         **cases.about(),
         classes=dict(zip(classes, np.bincount(y), strict=True)),
@@ -129,8 +132,8 @@ def _only_class_column(run: StudyRun, table: Table, group: Column | None) -> Col
         column
         for column in table.columns
         if column is not group
-        and 2 <= len(set(column.texts()) - {""}) <= 6
-        and all(text and "." not in text for text in column.texts())
+        and 2 <= len(set(column.spellings()) - {""}) <= 6
+        and all(key and "." not in key for key in column.spellings())
     ]
     if len(found) != 1:
         raise InputError(
@@ -147,11 +150,14 @@ def _state_of(name: str) -> str:
 def _classes(run: StudyRun, cases: Cases) -> tuple[list[str], np.ndarray]:
     """The classes' names, from stable to failed where that is known, and each row's number."""
     target = cases.target
-    labels = np.array(target.texts())[cases.kept].tolist()
-    if target.kind == "number":
-        labels = [f"{value:g}" for value in target.numbers(allow_missing=True)[cases.kept]]
-    spellings = {label.casefold(): label for label in reversed(labels)}
-    classes = sorted(spellings.values(), key=float if target.kind == "number" else str.casefold)
+    keys, is_numeric = np.array(target.spellings())[cases.kept].tolist(), target.kind == "number"
+    if is_numeric:
+        target.numbers(allow_missing=True)  # refuses a word among the numbers
+    texts = keys if is_numeric else np.array(target.texts())[cases.kept].tolist()
+    names = {
+        key: text for (key, text), _ in Counter(zip(keys, texts, strict=True)).most_common()[::-1]
+    }
+    classes = sorted(names.values(), key=float if is_numeric else str.casefold)
     if all(map(_state_of, classes)):
         classes.sort(key=lambda name: safety.STATES.index(_state_of(name)))
     if not 2 <= len(classes) <= MOST_CLASSES:
@@ -159,7 +165,7 @@ def _classes(run: StudyRun, cases: Cases) -> tuple[list[str], np.ndarray]:
             f"{target.source}: '{target.name}' has {len(classes)} different values "
             f"({listed(classes)}), and classes must number 2 to {MOST_CLASSES}"
         )
-    y = np.array([classes.index(spellings[label.casefold()]) for label in labels])
+    y = np.array([classes.index(names[key]) for key in keys])
     for number, count in enumerate(np.bincount(y)):
         if count == 1:
             first = cases.kept[np.argmax(y == number)]
@@ -199,6 +205,17 @@ def _add_baselines(
     if all(states) and "stable" in states and len(set(states)) == len(states):
         by_limits = safety.classes_by_limits(factor, states)
         nested.predicted["safety_factor"] = np.tile(by_limits, (len(nested.splits), 1))
+
+
+def _warn_of_weakness(run: StudyRun, accuracy: dict[str, float], y: np.ndarray) -> None:
+    ours = accuracy["recommended"]
+    if ours <= np.bincount(y).max() / len(y):
+        run.warn("The recommended model does no better than always naming the commonest class.")
+    formula = max(accuracy.get(name, 0) for name in ("safety_factor", "safety_factor_fitted"))
+    if formula > ours:
+        run.warn(
+            f"The safety factor alone does better than the recommended model: {formula:.1%} against {ours:.1%}."
+        )
 
 
 def _summary(metrics: dict[str, Any]) -> list[str]:

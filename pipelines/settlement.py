@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from karstwave.errors import InputError
 from karstwave.models.settlement import final, study
-from karstwave.models.settlement.alarms import level_alarm, rate_alarm, recent_rate
+from karstwave.models.settlement.alarms import STATUSES, level_alarm, rate_alarm, recent_rate
 from karstwave.models.settlement.final import Asaoka, Hyperbolic
 from karstwave.models.settlement.forecasters import GreyModel
 from karstwave.models.settlement.networks import BPForecaster
@@ -27,8 +27,7 @@ __all__ = ["SettlementSettings", "run_settlement"]
 
 PREDICTIONS, POINTS, BACKTEST, PAPER = "predictions.csv", "points.csv", "backtest.csv", "paper.csv"
 _HIDDEN = {"units": (5,), "layers": (5,) * 5}
-_URGENCY = "exceeded", "forecast", "possible", "clear"
-_FEW_ORIGINS = 10
+_FEW_ORIGINS, _CLEARLY_WORSE = 10, 1.1
 
 
 @threadpool_limits.wrap(1)  # these fits are too small to share out
@@ -42,7 +41,8 @@ def run_settlement(table: Path | None, out: Path, settings: SettlementSettings) 
         raise InputError(f"--show '{settings.show}' is not a point; the points are {names}")
     start = monitoring.day_of(settings.final_from, settings) if settings.final_from else None
 
-    forecaster = SiteForecaster(settings.horizon, settings.train).fit(points)
+    forecaster = SiteForecaster(settings.horizon, settings.train, model=settings.forecaster)
+    forecaster.fit(points)
     forecasts = forecaster.predict()
     networks = {
         name: BPForecaster(settings.lags, _HIDDEN[settings.hidden], learners, settings.seed)
@@ -132,7 +132,7 @@ def _point_row(
 
 def _urgency(row: dict[str, Any], show: str | None) -> tuple[bool, int, float]:
     statuses = [row[name]["status"] for name in ("alarm", "rate_alarm") if name in row]
-    worst = min(map(_URGENCY.index, statuses), default=0)
+    worst = min(map(STATUSES.index, statuses), default=0)
     return row["point"] != show, worst, -abs(row["latest"]["value"])
 
 
@@ -158,8 +158,13 @@ def _warn_of_weakness(
         return
     if scores["origins"] < _FEW_ORIGINS:
         run.warn(f"The backtest has only {scores['origins']} origins; --stride 1 gives it more.")
-    if (scores["models"]["recommended"]["gain_on_persistence"] or 0) < 0:
-        run.warn("In the backtest, the recommended forecast did worse than the last reading.")
+    errors = {name: each["rmse"] for name, each in scores["models"].items()}
+    best = min(CANDIDATES, key=errors.__getitem__)
+    if errors["recommended"] > min(errors["persistence"], _CLEARLY_WORSE * errors[best]):
+        run.warn(
+            f"In hindsight, {NAMES[best]} did better in the backtest: {errors[best]:.2f} mm against "
+            f"{errors['recommended']:.2f} mm. --forecaster {best} uses it."
+        )
     if (covered := scores["interval_coverage"]) is not None and covered < 0.8:
         run.warn(f"In the backtest, the 90% intervals held only {covered:.0%} of the readings.")
 
@@ -179,7 +184,7 @@ def _summary(metrics: dict[str, Any]) -> list[str]:
         if key in points[0]:
             found = [
                 f"{status} at {listed(names)}"
-                for status in _URGENCY[:-1]
+                for status in STATUSES[:-1]
                 if (names := [row["point"] for row in points if row[key]["status"] == status])
             ]
             lines.append(f"{title}: {'; '.join(found) or 'not reached within the forecast'}.")

@@ -21,6 +21,7 @@ from karstwave.reports.study_page import new_rows_page
 
 PREDICTIONS = "predictions.csv"
 FEWEST_ROWS, FEW_ROWS, MOST_FEATURES = 12, 50, 60
+_LARGEST = 1e15
 _MOST_GAPS = 0.1  # share of a column that may be empty, if it is to be chosen unasked
 _ROW_NAMES = {
     "no",
@@ -69,8 +70,8 @@ class Cases:
             "target": self.target.name,
             "features": self.names,
             "units": [column.unit for column in self.features],
-            "low": np.nanmin(self.X, axis=0),
-            "high": np.nanmax(self.X, axis=0),
+            "low": np.fmin.reduce(self.X),
+            "high": np.fmax.reduce(self.X),
             "synthetic": synthetic,
         }
 
@@ -170,13 +171,15 @@ def gather(
     kept = np.flatnonzero(has_target)
     X = table.numbers(features, allow_missing=True)[kept]
     for column, gaps in zip(features, np.isnan(X).T, strict=True):
-        if gaps.all():
+        if gaps.all() and column not in may_be_blank:
             raise InputError(f"{table.source}: the feature '{column.name}' has no values")
         if gaps.any() and column not in may_be_blank:
             run.warn(
                 f"'{column.name}' takes the training median in rows {listed(rows[kept][gaps])}."
             )
-    if not (np.nanmax(X, axis=0) > np.nanmin(X, axis=0)).any():
+    for row, at in np.argwhere(np.abs(X) > _LARGEST)[:1]:
+        raise features[at].fault(kept[row], f"{X[row, at]:g} is too large to be a measurement")
+    if not (np.fmax.reduce(X) > np.fmin.reduce(X)).any():
         raise InputError(f"{table.source}: no feature varies from row to row")
     if len(kept) < FEW_ROWS:
         run.warn(
@@ -190,7 +193,7 @@ def gather(
 def _groups(run: StudyRun, group: Column | None, kept: np.ndarray) -> np.ndarray | None:
     if group is None:
         return None
-    labels = np.array([label.casefold() for label in group.texts()])[kept]
+    labels = np.array(group.spellings())[kept]
     if "" in labels:
         first = kept[np.argmax(labels == "")]
         raise group.fault(first, "the group is missing; fill it in, or give --group none")

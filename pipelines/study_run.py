@@ -99,7 +99,7 @@ class StudyRun:
         elif source == out or source in [path.resolve() for path in present]:
             fault = "holds the input, which the results would replace or join"
         elif present and self._owner() != self.study:
-            fault = f"holds a {present[0].name} that no {self.study} study wrote"
+            fault = f"holds other results, and its {present[0].name} would be lost"
         if fault:
             raise InputError(f"--out {self.out} {fault}; choose another folder")
 
@@ -110,6 +110,8 @@ class StudyRun:
             return None
 
     def warn(self, message: str) -> None:
+        if message in self.warnings:
+            return
         self.warnings.append(message)
         if len(self.warnings) <= _MOST_WARNINGS:
             log.warning("Warning: %s", message)
@@ -176,7 +178,7 @@ class StudyRun:
         self.out.mkdir(parents=True, exist_ok=True)
         for name, content in contents.items():
             write_atomically(self.out / name, content)
-        for name in set(self._names) - set(contents):
+        for name in set(self._names) - {*contents, EXAMPLE}:  # the user may have edited that
             (self.out / name).unlink(missing_ok=True)
         if self.synthetic:
             lines = ["These results rest on synthetic data, and describe no real site.", *lines]

@@ -45,6 +45,9 @@ class SettlementSettings(TableSettings):
         None, description="Unit of the readings. The default is the header's, or else mm."
     )
     horizon: int = Field(5, ge=1, le=30, description="Readings to forecast ahead.")
+    forecaster: Annotated[
+        Literal["pooled", "persistence", "damped_trend", "grey"] | None, _Lower
+    ] = Field(None, description="Forecast with this model. The default chooses one by past errors.")
     alarm: float | None = Field(
         None, description="Alarm level in mm. It applies to settlement and heave alike."
     )

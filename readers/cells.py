@@ -103,7 +103,7 @@ def as_moment(cell: Cell, order: DateOrder) -> datetime | None:
     if match and match[1]:
         # dateutil would quietly swap a day and a month that do not fit, so hand it ISO order.
         part = dict(zip("ymd" if len(match[1]) == 4 else order, match.group(1, 3, 4), strict=True))
-        if len(part["y"]) not in (2, 4) or not 1 <= int(part["m"]) <= 12:
+        if len(part["y"]) not in (2, 4) or len(part["d"]) > 2 or not 1 <= int(part["m"]) <= 12:
             return None
         text = "{y}-{m}-{d}".format(**part) + text[match.end(4) :]
     try:

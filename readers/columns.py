@@ -1,5 +1,6 @@
 """One column of a user's table, as numbers, dates or labels, with errors that say where."""
 
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import date
@@ -78,6 +79,15 @@ class Column:
     def texts(self) -> list[str]:
         """The column as labels, with "" for a missing one."""
         return ["" if kind_of(cell) == "empty" else as_text(cell) for cell in self.cells]
+
+    def spellings(self) -> list[str]:
+        """Labels in one spelling, so that "Kobe" and "KOBE", or 7.5 and "7,50", are the same."""
+        keys = []
+        for text in self.texts():
+            number = as_number(text.replace(",", "."), ".") if text else None
+            spelling = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+            keys.append(spelling.rstrip(".。") if number is None else f"{number:.15g}")
+        return keys
 
     def dates(self, order: DateOrder | None = None) -> np.ndarray:
         """The column as datetime64[s], with NaT for a missing date.

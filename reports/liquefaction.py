@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from karstwave.models.evaluation import Split
-from karstwave.models.liquefaction.study import Prediction
 from karstwave.models.liquefaction.terms import Terms
+from karstwave.models.liquefaction.validation import Validation
 from karstwave.reports import liquefaction_figures as figures
 from karstwave.reports.study_page import (
     Labels,
@@ -85,26 +84,19 @@ def _tables(metrics: dict[str, Any]) -> Tables:
 
 
 def liquefaction_page(
-    metrics: dict[str, Any],
-    y: np.ndarray,
-    terms: Terms,
-    split: Split,
-    paper: dict[str, tuple[Prediction, Prediction]],
-    held_out: dict[str, dict[str, Prediction]],
+    metrics: dict[str, Any], y: np.ndarray, terms: Terms, found: Validation
 ) -> tuple[str, Tables]:
-    """The page and its headline tables.
-
-    Args:
-        y: The target on the modelled scale.
-        split: The paper's split, for whose training and test rows `paper` has predictions.
-        held_out: Predictions for every row, by protocol and model.
-    """
+    """The page and its headline tables. `y` is the target on the modelled scale."""
+    split, held_out = found.splits["monte_carlo"][0], found.held_out()
 
     def draw(labels: Labels) -> dict[str, Figure]:
         unit = f" ({metrics['unit']})" if metrics["unit"] else ""
         axis = figures.Axis(labels("target", [metrics["target"] + unit])[0], terms)
         best = {_HELD_OUT[name]: each[metrics["recommended"]] for name, each in held_out.items()}
-        fitted = {NAMES[model]: each for model, each in paper.items()}
+        fitted = {
+            NAMES[model]: (found.fitted[model], each[0])
+            for model, each in found.tested["monte_carlo"].items()
+        }
         tested = {name: each[1] for name, each in fitted.items()}
         return {
             "held_out": figures.held_out_figure(y, best, axis),

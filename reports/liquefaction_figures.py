@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from karstwave.models.evaluation import Split
-from karstwave.models.liquefaction.study import Prediction
+from karstwave.models.liquefaction.model import Prediction
 from karstwave.models.liquefaction.terms import Terms
 from karstwave.reports.page import BLUE, GREY, INK, ORANGE, new_figure
 from karstwave.reports.study_page import panels

@@ -42,7 +42,7 @@ def _score_rows(scores: dict[str, Any]) -> Rows:
 
 
 def _tables(metrics: dict[str, Any], X: np.ndarray, features: list[str]) -> Tables:
-    statistics = {
+    statistics: dict[str, Any] = {
         "Least": np.nanmin,
         "Median": np.nanmedian,
         "Mean": np.nanmean,
@@ -59,7 +59,7 @@ def _tables(metrics: dict[str, Any], X: np.ndarray, features: list[str]) -> Tabl
             {
                 "Model": NAMES[name],
                 "Settings chosen on all rows": ", ".join(
-                    f"{key} = {value if isinstance(value, str) else figures_of(value)}"
+                    f"{key} = {figures_of(value) if isinstance(value, float) else value}"
                     for key, value in settings.items()
                 ),
             }

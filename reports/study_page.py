@@ -28,7 +28,9 @@ def percent(value: float | None) -> str:
 
 def figures_of(value: float | None) -> str:
     """Three significant figures, for a quantity of any size."""
-    return "–" if value is None else f"{float(f'{value:.3g}'):g}"
+    if value is None:
+        return "–"
+    return f"{value:.0f}" if 99.5 <= abs(value) < 1e7 or not value else f"{value:#.3g}"
 
 
 class Labels:
@@ -51,7 +53,7 @@ class Labels:
         return labels
 
 
-def panels(figure: Figure, count: int, most_across: int, **sharing: bool) -> list[Axes]:
+def panels(figure: Figure, count: int, most_across: int, **sharing: Any) -> list[Axes]:
     """A grid of `count` panels. The figure's height becomes that of one row."""
     across = min(count, most_across)
     down = -(-count // across)

@@ -98,7 +98,7 @@ class GaussianProcess(RegressorMixin, BaseEstimator):
         options = {"ftol": 1e-4, "maxiter": 100}  # a ten-thousandth of a nat per row
         best = minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
         self.hyper_ = np.exp(best.x) * is_used
-        vars(self).pop("_factors", None)
+        self.__dict__.pop("_factors", None)
         return self
 
     @cached_property

@@ -98,8 +98,10 @@ class LeastSquaresSVM(RegressorMixin, BaseEstimator):
         rows, trials = tuning_rows(len(y)), []
         for width in self.widths:
             points = X[rows] / (width * np.sqrt(X.shape[1]))
-            spectrum = eigh(bell(points, points), driver="evd", check_finite=False)
-            trials += [(rms(_left_out(*spectrum, y[rows], C)), width, C) for C in self.penalties]
+            values, vectors = eigh(bell(points, points), driver="evd", check_finite=False)
+            trials += [
+                (rms(_left_out(values, vectors, y[rows], C)), width, C) for C in self.penalties
+            ]
         self.noise_, self.width_, self.penalty_ = min(trials)
         self.length_, self.dof_ = self.width_ * np.sqrt(X.shape[1]), max(len(y) - 1, 1)
         self.points_ = X / self.length_

@@ -57,7 +57,9 @@ class StabilityClassifier(ClassifierMixin, BaseEstimator):
 
     @config_context(skip_parameter_validation=True)
     def fit(self, X: ArrayLike, y: ArrayLike, groups: np.ndarray | None = None) -> Self:
-        X, seed = np.asarray(X, float), self.random_state
+        # Sorted by content, so that the order of a table's columns cannot change the result.
+        self.column_order_ = np.lexsort(np.asarray(X, float))
+        X, seed = np.asarray(X, float)[:, self.column_order_], self.random_state
         self.classes_, codes = np.unique(y, return_inverse=True)
         rows = np.sort(np.random.default_rng(seed).permutation(len(X))[:_MOST_SEARCH_ROWS])
         groups = twin_groups(X[rows]) if groups is None else np.asarray(groups)[rows]
@@ -117,7 +119,7 @@ class StabilityClassifier(ClassifierMixin, BaseEstimator):
         return held
 
     def _votes(self, X: ArrayLike) -> dict[str, np.ndarray]:
-        scaled = self.standardiser_.transform(np.asarray(X, float))
+        scaled = self.standardiser_.transform(np.asarray(X, float)[:, self.column_order_])
         found: dict[str, np.ndarray] = {}
         for name in filter(self.models_.__contains__, MODELS):
             inputs = _beneath(STACKINGS[name], found) if name in STACKINGS else scaled

@@ -44,7 +44,10 @@ class Forest(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
         X = np.ascontiguousarray(X, np.float32)
-        return sum(tree.predict(X).reshape(len(X), -1) for tree in self.trees_) / self.trees
+        shares = np.zeros((len(X), len(self.classes_)))
+        for tree in self.trees_:
+            shares += tree.predict(X).reshape(shares.shape)
+        return shares / self.trees
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         return self.classes_[self.predict_proba(X).argmax(axis=1)]

@@ -58,14 +58,15 @@ def fit_learner(
         return DummyClassifier().fit(X, y)
     if name == "knn":
         settings = settings | {"n_neighbors": min(settings["n_neighbors"], len(y))}
-    kind, fixed = {
+    recipes: dict[str, tuple[Any, Settings]] = {
         "forest": (Forest, {"trees": trees, "random_state": seed}),
         "knn": (KNeighborsClassifier, {"algorithm": "brute"}),
         "svm": (SVC, {}),
         "lda": (LinearDiscriminantAnalysis, {"solver": "lsqr"}),
         "mlp": (MLPClassifier, {"solver": "lbfgs", "max_iter": 60, "random_state": seed}),
-        "logistic": (LogisticRegression, {}),
-    }[name]
+        "logistic": (LogisticRegression, {"solver": "newton-cholesky"}),
+    }
+    kind, fixed = recipes[name]
     with warnings.catch_warnings():
         # The MLP is stopped early on purpose, and the study itself warns of tiny classes.
         warnings.simplefilter("ignore", ConvergenceWarning)

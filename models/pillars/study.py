@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.metrics import log_loss
 from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.parallel import Parallel, delayed
 
 from karstwave.models.case_model import CaseModel, standardiser
 from karstwave.models.evaluation import (
@@ -70,6 +71,7 @@ def nested_validation(
     groups: np.ndarray | None,
     folds: int,
     repeats: int,
+    workers: int = 1,
     track: Track = untracked,
 ) -> Validation:
     """Scaling, SMOTE, search, stacking and the choice of model are all redone in each fold.
@@ -81,11 +83,18 @@ def nested_validation(
     probabilities, chosen = np.zeros((repeats, len(y), y.max() + 1)), []
     predicted: dict[str, np.ndarray] = {}
     jobs = [(repeat, *split) for repeat in range(repeats) for split in splits[repeat]]
-    for repeat, train, test in track("Nested validation", jobs):
-        model = clone(classifier).fit(X[train], y[train], None if groups is None else groups[train])
+    fitted = Parallel(workers, return_as="generator")(
+        delayed(clone(classifier).fit)(
+            X[train], y[train], None if groups is None else groups[train]
+        )
+        for _, train, _ in jobs
+    )
+    for (repeat, _, test), model in zip(track("Nested validation", jobs), fitted, strict=True):
         each = model.predict_each(X[test])
         each = {"recommended": each[model.recommended_], **each}
-        for name, classes in (each | {"majority": np.bincount(y[train]).argmax()}).items():
+        for name, classes in (
+            each | {"majority": np.bincount(np.delete(y, test)).argmax()}
+        ).items():
             predicted.setdefault(name, np.zeros((repeats, len(y)), int))[repeat, test] = classes
         probabilities[repeat, test[:, None], model.classes_] = model.predict_proba(X[test])
         chosen.append(model.recommended_)

@@ -1,5 +1,6 @@
 """When a point crosses an alarm level or rate, in either direction."""
 
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 from karstwave.models.settlement.final import Hyperbolic
 from karstwave.models.settlement.site import Point
 
+STATUSES = "exceeded", "forecast", "possible", "exceeded earlier", "clear"  # by urgency
 _TREND_READINGS = 8
 _FURTHEST = 3  # times the record's length, beyond which nothing is extrapolated
 
@@ -15,7 +17,7 @@ _FURTHEST = 3  # times the record's length, beyond which nothing is extrapolated
 class LevelAlarm(NamedTuple):
     """Days, each None if it does not apply."""
 
-    status: str  # exceeded, forecast, possible or clear
+    status: str  # one of STATUSES
     first_exceeded: float | None  # the first reading at or past the level
     forecast: float | None  # the forecast crosses it
     earliest: float | None  # an edge of the interval crosses it
@@ -65,7 +67,9 @@ def level_alarm(
         float(max(day, now)) if day is not None and day < furthest else None
         for day in (straight, curved)
     )
-    status = "forecast" if central is not None else "clear" if earliest is None else "possible"
+    is_possible = earliest is not None or (straight is not None and straight <= days[-1])
+    applies = False, central is not None, is_possible, first is not None, True
+    status = next(compress(STATUSES, applies))
     return LevelAlarm(status, first, central, earliest, straight, curved)
 
 

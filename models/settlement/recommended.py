@@ -24,6 +24,7 @@ class SiteForecaster(BaseEstimator):
         horizon: Readings ahead.
         window: The latest readings, to which GM(1,1) is fitted.
         level: The probability that an interval should have.
+        model: A name from `CANDIDATES`, to use throughout instead of choosing.
 
     Attributes:
         candidates_: Each model's forecasts in mm, of shape (origin, horizon), by name.
@@ -31,10 +32,13 @@ class SiteForecaster(BaseEstimator):
         forecasts_: That model's forecasts.
     """
 
-    def __init__(self, horizon: int = 5, window: int = 15, level: float = 0.9) -> None:
+    def __init__(
+        self, horizon: int = 5, window: int = 15, level: float = 0.9, model: str | None = None
+    ) -> None:
         self.horizon = horizon
         self.window = window
         self.level = level
+        self.model = model
 
     def fit(self, points: Sequence[Point]) -> Self:
         self.site_ = site = Site(points, self.horizon)
@@ -59,6 +63,8 @@ class SiteForecaster(BaseEstimator):
         is_beaten = loss.min(axis=1) < (1 - lead) * loss[:, 0]
         is_beaten &= evidence > _FEWEST_SURVEYS * len(points)
         choice, origins = np.where(is_beaten, loss.argmin(axis=1), 0), np.arange(len(loss))
+        if self.model:
+            choice[:] = CANDIDATES.index(self.model)
         self.chosen_, self.forecasts_ = np.array(CANDIDATES)[choice], forecasts[choice, origins]
         self.misses_ = site.when_known(misses[origins, :, choice], WARM_UP)
         return self
@@ -121,7 +127,7 @@ def _damped_forecasts(site: Site) -> np.ndarray:
 
 def _grey_forecasts(site: Site, window: int) -> np.ndarray:
     forecasts = np.repeat(site.values[:, None], site.horizon, axis=1)
-    for origin in np.flatnonzero(site.index >= 2):
+    for origin in np.flatnonzero(site.index >= 2).tolist():
         model = GreyModel().fit(*site.latest(origin, window))
         forecasts[origin] = model.predict(site.days[origin] + site.ahead[origin])
     return forecasts

@@ -92,7 +92,7 @@ def backtest(
     forecasts |= {name: np.full((len(origins), site.horizon), np.nan) for name in networks}
     sample = np.linspace(0, len(origins) - 1, min(len(origins), _MOST_NETWORK_ORIGINS))
     for row in track("Backtest", sample.round().astype(int).tolist()):
-        origin = origins[row]
+        origin = int(origins[row])
         for name, network in networks.items():
             network.fit(*site.latest(origin, window))
             forecasts[name][row] = network.predict(site.days[origin] + site.ahead[origin])

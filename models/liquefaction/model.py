@@ -1,4 +1,4 @@
-"""The five models under four kinds of validation, and the model that is saved."""
+"""The five models behind one interface, and the model that is saved."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,13 +10,6 @@ from scipy import stats
 from sklearn.base import BaseEstimator, RegressorMixin
 
 from karstwave.models.case_model import CaseModel, standardiser
-from karstwave.models.evaluation import (
-    Split,
-    coverage,
-    make_folds,
-    regression_scores,
-    twin_groups,
-)
 from karstwave.models.liquefaction.processes import GaussianProcess, TrendProcess
 from karstwave.models.liquefaction.regressors import (
     LeastSquaresSVM,
@@ -32,7 +25,6 @@ MODELS = {
     "gaussian_process": GaussianProcess,
     "trend_process": TrendProcess,
 }
-_MOST_GROUP_FOLDS = 20
 
 
 class Prediction(NamedTuple):
@@ -100,46 +92,13 @@ class LiquefactionModel(CaseModel):
         return frame.assign(caution=self.cautions(X)).set_axis(rows.index)
 
 
-def make_splits(
-    X: np.ndarray, groups: np.ndarray | None, folds: int, splits: int, seed: int
-) -> dict[str, list[Split]]:
-    """By protocol. Identical rows stay together, and the first random 2:1 split is the paper's."""
-    rows, twins = len(X), twin_groups(X)
-    protocols = {
-        "monte_carlo": [make_folds(rows, 3, seed + run, groups=twins)[0] for run in range(splits)],
-        "folds": make_folds(rows, folds, seed, groups=twins),
+def linear_coefficients(X: np.ndarray, y: np.ndarray, names: list[str]) -> dict[str, Any]:
+    """The linear regression on all rows, for terms in their own units."""
+    linear = Regression("linear").fit(X, y)
+    scaler, weights = linear.standardiser_[-1], linear.regressor_.weights_
+    slopes = weights[1:] / scaler.scale_
+    return {
+        "intercept": weights[0] - slopes @ scaler.mean_,
+        "slopes": dict(zip(names, slopes, strict=True)),
+        "per_deviation": dict(zip(names, weights[1:], strict=True)),
     }
-    if groups is not None:
-        protocols["by_group"] = make_folds(rows, _MOST_GROUP_FOLDS, seed, groups=groups)
-    return protocols
-
-
-def fit_split(
-    model: str, X: np.ndarray, y: np.ndarray, groups: np.ndarray | None, split: Split
-) -> Prediction:
-    """Fit on a split's training rows, and predict its test rows."""
-    train, test = split
-    known, unseen = (None, None) if groups is None else (groups[train], groups[test])
-    return Regression(model).fit(X[train], y[train], known).distribution(X[test], unseen)
-
-
-def pooled(predictions: list[Prediction], splits: list[Split]) -> Prediction:
-    """The predictions of folds that cover the table, in the order of its rows."""
-    order = np.argsort(np.concatenate([test for _, test in splits]))
-    return Prediction(*(np.concatenate(each)[order] for each in zip(*predictions, strict=True)))
-
-
-def scores(y: np.ndarray, prediction: Prediction, terms: Terms) -> dict[str, Any]:
-    """On the modelled scale, except for `in_target_units`."""
-    low, high = prediction.interval()
-    return regression_scores(y, prediction.mean) | {
-        "coverage": coverage(y, low, high),
-        "interval_width": (high - low).mean(),
-        "in_target_units": regression_scores(terms.back(y), terms.back(prediction.mean)),
-    }
-
-
-def recommend(results: dict[str, dict[str, Any]]) -> str:
-    """The model with the least squared error, summed over the folds and the held-out groups."""
-    protocols = [results[name] for name in ("folds", "by_group") if name in results]
-    return min(MODELS, key=lambda model: sum(each[model]["rmse"] ** 2 for each in protocols))
