@@ -98,7 +98,7 @@ services:
     <<: *karstwave
     command:
       [dask, worker, "tls://scheduler:8786", --nthreads, "1", --memory-limit, "0",
-       --no-dashboard, --dashboard-address, "127.0.0.1:8790"]
+       --interface, eth0, --no-dashboard, --dashboard-address, "127.0.0.1:8790"]
     environment: *dask
     volumes:
       - keys:/keys:ro

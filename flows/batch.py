@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from distributed import Security
+from distributed.comm import get_address_host_port
 from distributed.utils import get_ip_interface
 
 from karstwave.errors import CampaignError
@@ -29,6 +30,10 @@ _LISTINGS = {
     "slurm": ["squeue", "--noheader", "--format=%A", "--user"],
     "pbs": ["qselect", "-s", "QRHWT", "-u"],
 }
+_OWN_ADDRESS = (  # a program that prints the address by which a node reaches the scheduler
+    "import socket; s = socket.socket(type=socket.SOCK_DGRAM); "
+    "s.connect({!r}); print(s.getsockname()[0])"
+)
 _LOOK_EVERY = 15  # s, to spare the batch system
 _ROUNDS_IN_VAIN = 3  # of jobs that end with no worker ever connected
 
@@ -91,6 +96,9 @@ class BatchJobs:
 
     def new_job(self) -> Any:
         settings, keys = self._settings, Path(self._keys.name)
+        python = f"{shlex.quote(settings.python)} -P"
+        # Left alone, a worker listens on every interface, and their names differ between nodes.
+        facing = _OWN_ADDRESS.format(get_address_host_port(self._scheduler))
         return _job_type(settings.kind)(
             self._scheduler,
             name=f"job-{next(self._numbers)}",
@@ -101,7 +109,7 @@ class BatchJobs:
             walltime=settings.walltime,
             queue=settings.queue or None,
             account=settings.account or None,
-            python=f"{shlex.quote(settings.python)} -P",
+            python=python,
             job_script_prologue=list(settings.prologue),
             job_extra_directives=list(settings.directives),
             log_directory=str(self._folder),
@@ -112,6 +120,7 @@ class BatchJobs:
                 tls_worker_key=str(keys / "key"),
             ),
             worker_extra_args=[
+                f'--host="$({python} -c {shlex.quote(facing)})"',
                 "--memory-limit=0",
                 "--no-dashboard",
                 "--dashboard-address=127.0.0.1:0",

@@ -59,6 +59,7 @@ def on_this_machine(services, folder):
 
     def local(text):
         text = re.sub(r"(?<=//)(prefect|scheduler)\b", "127.0.0.1", text)
+        text = text.replace("eth0", "lo")
         text = re.sub(r"/keys|/home/karstwave", lambda volume: f"{folder}{volume[0]}", text)
         return re.sub("|".join(ports), lambda port: ports[port[0]], text)
 

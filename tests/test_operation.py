@@ -35,7 +35,11 @@ def test_outside_workers_need_neither_the_files_nor_prefect(tiny_scenario, finis
     run = "run", tiny_scenario, "--out", tmp_path / "run", "--scheduler", address
     with running([*dask, "scheduler", "--host", address, *quiet], env=bare, **options):
         assert "no worker for 2 s" in karstwave(*run, "--worker-timeout=2").stderr
-        with running([*dask, "worker", address, "--nthreads=2", *quiet], env=bare, **options):
+        with running(
+            [*dask, "worker", address, "--nthreads=2", "--host=127.0.0.1", *quiet],
+            env=bare,
+            **options,
+        ):
             assert answer(*run)["solved"] == 5
     assert same_rings(tmp_path / "run", finished_run)
 
