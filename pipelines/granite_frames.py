@@ -30,7 +30,6 @@ from karstwave.reports.granite_figures import Example
 from karstwave.reports.overlays import animation_frame, for_display, overlay, save_mask
 
 _ANIMATED = 40  # frames at most
-_UNFAMILIAR = 2.0  # standard deviations of the training images
 
 
 def counting(stage: str) -> Callable[[int, int], None]:
@@ -160,11 +159,8 @@ class Survey:
         if mean_iou <= self._worst:
             truth = sample.truth if role == "test" else None
             self._worst, self.example = mean_iou, Example(sample.name, sample.image, truth, mask)
-        if (
-            abs(sample.image.mean() - self.model.segmenter.mean_)
-            > (_UNFAMILIAR * self.model.segmenter.spread_)
-            or sample.image.std() < self.model.segmenter.spread_ / 8
-        ):
+        mean, spread = self.model.segmenter.mean_, self.model.segmenter.spread_
+        if abs(sample.image.mean() - mean) > 2 * spread or sample.image.std() < spread / 8:
             self.unfamiliar.append(sample.name)
         self.rows.append(row)
 

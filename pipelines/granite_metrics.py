@@ -12,6 +12,7 @@ from karstwave.pipelines.granite_frames import Survey
 from karstwave.readers.pairing import some
 
 ROLES = "train", "gap", "test", "unlabelled"
+_NOTABLE_ERROR = 0.1
 
 
 def summarise(
@@ -21,12 +22,13 @@ def summarise(
     material, model = survey.material, survey.model
     tested = frames[frames.role == "test"]
     matrices = {model.network: survey.counts} | baselines if len(tested) else {}
+    errors = _crack_errors(tested, material.unit)
     return {
         "study": "granite",
         "version": __version__,
         "synthetic": bool(material.specimen),
         "input": material.footage.path.resolve().name,
-        "warnings": _warnings(survey, frames),
+        "warnings": _doubts(survey, frames, errors) + _input_warnings(survey, frames),
         "assumptions": material.labels.notes if material.labels else [],
         "frames": len(frames),
         "axis": material.footage.axis,
@@ -42,7 +44,7 @@ def summarise(
             for method, counts in matrices.items()
         },
         "last_frame": frames.iloc[-1].filter(regex="^(frame$|crack_|area_|drift_)").to_dict(),
-        "crack_errors": _crack_errors(tested, material.unit),
+        "crack_errors": errors,
         "stages": _stages(survey, frames),
     }
 
@@ -76,28 +78,44 @@ def _stages(survey: Survey, frames: pd.DataFrame) -> list[dict[str, Any]]:
     return [stage._asdict() for stage in find_stages(*curves.to_numpy(float).T)]
 
 
-def _warnings(survey: Survey, frames: pd.DataFrame) -> list[str]:
-    """What a reader should know before trusting the numbers."""
-    material, model, notes = survey.material, survey.model, []
-    if material.labels and len(bare := frames.frame[frames.role == "unlabelled"]):
-        notes.append(f"No labels for {len(bare)} of {len(frames)} frames: {some(bare)}.")
+def _doubts(survey: Survey, frames: pd.DataFrame, errors: dict[str, dict[str, float]]) -> list[str]:
+    """What a reader should know before trusting the network."""
+    model, notes = survey.model, []
     if not (frames.role == "test").any():
-        notes.append(
-            "Nothing is scored, as there is no labelled frame that the network has not seen."
-        )
-    elif not survey.split:
-        notes.append(
-            "The scores leave out exact copies of the model's training frames, but not their "
-            "neighbours, which would flatter it."
-        )
-    held_out = frames[frames.frame.isin(survey.split.test if survey.split else ())]
-    if len(copies := held_out.frame[held_out.role == "train"]):
-        notes.append(f"Not scored, being the same as a training frame: {some(copies)}.")
+        notes.append("Nothing is scored, as no labelled frame is new to the network.")
+    else:
+        if survey.counts.trace() <= survey.counts.sum(axis=1).max():
+            notes.append("The network does no better than naming the commonest class everywhere.")
+        if not survey.split:
+            notes.append(
+                "The scores leave out exact copies of the model's training frames, but not their "
+                "neighbours, which would flatter it."
+            )
+    notes += [
+        f"On the test frames, crack {measure} is off by {error['mean_absolute']:.0%} on average."
+        for measure, error in errors.items()
+        if error["mean_absolute"] > _NOTABLE_ERROR
+    ]
     counts = dict(zip(model.classes, model.segmenter.counts_, strict=False))
     if unseen := [name for name in model.classes if not counts.get(name)]:
         notes.append(f"The training frames show no {some(unseen)}, so the network cannot find it.")
-    if model.synthetic and not material.specimen:
+    if counts.get(survey.crack or "", 0) > sum(counts.values()) / 2:
+        notes.append(
+            f"Most labelled pixels are {survey.crack}. If the masks show cracks in black, "
+            "say --classes crack,background."
+        )
+    if model.synthetic and not survey.material.specimen:
         notes.append("This model learnt from the synthetic specimen. Do not trust it on real rock.")
+    return notes
+
+
+def _input_warnings(survey: Survey, frames: pd.DataFrame) -> list[str]:
+    material, notes = survey.material, []
+    if material.labels and len(bare := frames.frame[frames.role == "unlabelled"]):
+        notes.append(f"No labels for {len(bare)} of {len(frames)} frames: {some(bare)}.")
+    held_out = frames[frames.frame.isin(survey.split.test if survey.split else ())]
+    if len(copies := held_out.frame[held_out.role == "train"]):
+        notes.append(f"Not scored, being the same as a training frame: {some(copies)}.")
     if survey.unfamiliar:
         notes.append(
             f"{some(survey.unfamiliar)}: far brighter, darker or flatter than the training images, "

@@ -135,7 +135,7 @@ def _study(
         log.info("%s", note)
     split, baselines, sweep = None, dict[str, np.ndarray](), list[dict[str, Any]]()
     if saved:
-        model, crack = saved, _crack_class(saved.classes, settings.crack)
+        model, crack = saved, _crack_class(saved.classes, settings.crack or saved.crack)
     else:
         assert labels
         crack = _crack_class(labels.classes, settings.crack)

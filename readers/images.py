@@ -8,7 +8,7 @@ from pathlib import Path
 
 import av
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageFile, ImageOps
 
 from karstwave.errors import InputError
 
@@ -46,7 +46,7 @@ def check_size(path: Path, width: int, height: int) -> None:
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[Image.Image]:
+def opened(path: Path) -> Iterator[ImageFile.ImageFile]:
     """An image that is not yet decoded. Failing to decode it raises InputError."""
     try:
         with (

@@ -78,6 +78,8 @@ def read_labels(pairs: Pairs, classes: Sequence[str] = (), unlabelled: str | Non
         classes: Names in the order of the masks' values, or each as name=value or name=colour.
         unlabelled: The value or colour of pixels that nobody labelled.
     """
+    if len(classes) == 1:
+        classes = BACKGROUND + "=0" * ("=" in classes[0]), classes[0]
     names = [entry.partition("=")[0].strip() for entry in classes]
     if all("" not in files for files in pairs.values()):
         labels = _one_mask_a_class(pairs, tuple(dict.fromkeys(names)))
@@ -104,7 +106,8 @@ def _one_mask_a_class(pairs: Pairs, names: tuple[str, ...]) -> Labels:
         raise InputError(f"there are masks for {some(sorted(unknown))}, not among {some(names)}")
     rank = {name: place for place, name in enumerate((BACKGROUND, *PAPER_CLASSES))}
     names = names or tuple(found[n] for n in sorted(found, key=lambda n: (rank.get(n, 99), n)))
-    return Labels(pairs, (BACKGROUND, *names) if len(names) == 1 else names)
+    note = f"Each mask marks one class, in white on black: {some(found.values(), MOST_CLASSES)}."
+    return Labels(pairs, (BACKGROUND, *names) if len(names) == 1 else names, notes=[note])
 
 
 def _survey(pairs: Pairs, expected: tuple[int, ...]) -> tuple[dict[int, Path], dict[int, int]]:
@@ -125,10 +128,9 @@ def _one_mask_a_frame(
 ) -> Labels:
     expected = tuple(dict.fromkeys(given + skipped)) if given else ()
     seen, indices = _survey(pairs, expected)
-    by_colour = any(map(is_colour, given))
-    values = {
-        code: code if by_colour else indices.get(code, code) for code in seen if code not in skipped
-    }
+    if any(map(is_colour, given)) or (len(seen) == 2 and 0 in seen and not given):
+        indices = {}  # the colours say more than the order of a palette
+    values = {code: indices.get(code, code) for code in seen if code not in skipped}
     values = {code: value for code, value in values.items() if value not in skipped}
     # Paint on a transparent layer is a binary mask if it is all one colour; else it is scribbles.
     if len(values) != 2 or given:
@@ -156,7 +158,12 @@ def _one_mask_a_frame(
                 "or give it as --unlabelled"
             )
     meanings = by_value | {code: by_value.get(value, UNLABELLED) for code, value in values.items()}
-    listed = (f"{show_code(v)} is {n}" for v, n in zip(given, names, strict=True) if v >= 0)
+    looks = {index: f" ({show_code(code)})" for code, index in indices.items() if is_colour(code)}
+    listed = (
+        f"{show_code(value)}{looks.get(value, '')} is {name}"
+        for value, name in zip(given, names, strict=True)
+        if value != TRANSPARENT
+    )
     notes.insert(0, f"In the masks, {some(listed, MOST_CLASSES)}.")
     return Labels(pairs, classes, meanings, expected, notes)
 

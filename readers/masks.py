@@ -66,7 +66,7 @@ def read_codes(path: Path, expected: Sequence[int] = ()) -> Codes:
             rgba = np.asarray(image.convert("RGBA"))
             pixels = _encode(rgba[..., :3])
             if image.mode == "P":
-                places, first = np.unique(image, return_index=True)
+                places, first = np.unique(np.asarray(image), return_index=True)
                 colours = pixels.ravel()[first].tolist()
                 if len(set(colours)) < len(colours):  # only the places tell the classes apart
                     pixels = np.asarray(image, np.int32)

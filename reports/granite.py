@@ -33,8 +33,8 @@ class Findings:
     animation: bytes  # WebP
 
 
-def _number(value: float, form: str = ".3g") -> str:
-    if not math.isfinite(value):
+def _number(value: float | None, form: str = ".3g") -> str:
+    if value is None or not math.isfinite(value):
         return "–"
     return f"{value:,.0f}" if form == ".3g" and abs(value) >= 999.5 else format(value, form)
 
@@ -78,7 +78,7 @@ def headline_tables(metrics: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
             {
                 "Class": name,
                 f"Area ({unit}²)": _number(last[f"area_{unit}2_{name}"]),
-                f"Distance moved ({unit})": _number(last.get(f"drift_{unit}_{name}", math.nan)),
+                f"Distance moved ({unit})": _number(last.get(f"drift_{unit}_{name}")),
             }
             for name in classes
         ],

@@ -86,6 +86,13 @@ def test_widened_cracks_stay_solid_and_labelled():
     assert 8 <= max(widths) <= 12 and mask.sum() == 4 * 64
 
 
+def test_only_cracks_that_grow_are_widened():
+    masks = [np.uint8(np.indices((64, 64))[1] < width) for width in (2, 4, 6)]
+    for order, widest in (masks, range(7, 19)), (masks[::-1], [6]):
+        patches = AugmentedPatches([mask[..., None] for mask in order], order, 64, 0, crack=1)
+        assert patches(0)[1].sum(axis=(1, 2)).max() // 64 in widest
+
+
 def test_an_epoch_shows_every_frame_once_padded_for_the_poolings():
     masks = [np.full((238, 238), n, np.uint8) for n in range(8)]
     frames = WholeFrames([mask[..., None] for mask in masks], masks, 4, 0)

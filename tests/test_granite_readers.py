@@ -188,6 +188,7 @@ def test_four_classes_read_alike(tmp_path, name, pixels, classes):
         ("1.jpg", BINARY * 255),
         ("1.png", BINARY[..., None] * np.uint8([128, 0, 0])),
         ("1.png", paletted(BINARY, np.uint8([[0, 0, 0], [128, 0, 0]]))),
+        ("1.png", paletted(1 - BINARY, np.uint8([[128, 0, 0], [0, 0, 0]]))),
         ("1.png", BINARY[..., None] * np.uint8([0, 255, 0, 255])),
         ("crack/1.png", BINARY * 255),
     ],
@@ -196,6 +197,7 @@ def test_binary_masks_read_alike(tmp_path, name, pixels):
     labels = labels_of(tmp_path, {name: pixels})
     assert labels.classes == ("background", "crack")
     np.testing.assert_array_equal(labels.mask("f1"), BINARY)
+    assert read_labels(labels.pairs, ["crack"]).classes == labels.classes
 
 
 @pytest.mark.parametrize("pattern", ["{name}/{n}.png", "mask_{n}_{name}.png", "{name}{n}.jpg"])

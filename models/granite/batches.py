@@ -30,6 +30,12 @@ def _window(
     )
 
 
+def cracks_grow(masks: list[np.ndarray], crack: int) -> bool:
+    """Whether the last third of the masks has over twice as much crack as the first third."""
+    areas, third = [np.mean(mask == crack) for mask in masks], max(len(masks) // 3, 1)
+    return bool(sum(areas[-third:]) > 2 * sum(areas[:third]))
+
+
 def widen_cracks(
     image: np.ndarray, mask: np.ndarray, crack: int, random: np.random.Generator
 ) -> Batch:
@@ -79,7 +85,7 @@ class AugmentedPatches:
     """Patches round labelled pixels, turned, mirrored, relit and with added noise.
 
     Half are centred on each class in equal shares, so that rare classes are seen often.
-    If a class is given as `crack`, it is widened in some.
+    If the class `crack` grows through the masks, it is widened in some.
     """
 
     def __init__(
@@ -91,7 +97,8 @@ class AugmentedPatches:
         crack: int | None = None,
     ) -> None:
         self.images, self.masks, self.size, self.seed = images, masks, size, seed
-        self.crack = crack
+        # Where cracks are not opening, widening them only costs accuracy.
+        self.crack = crack if crack is not None and cracks_grow(masks, crack) else None
         random = np.random.default_rng(seed)
         centres: dict[int, list[np.ndarray]] = {}
         counts = np.zeros(UNLABELLED)

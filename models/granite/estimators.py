@@ -55,7 +55,7 @@ class NetworkSegmenter(Segmenter):
 
     def layers(self, image: np.ndarray) -> dict[str, np.ndarray]:
         """Each layer's response to an image, in order, as (row, column, channel)."""
-        names = []
+        names: list[str] = []
 
         @jax.jit
         def respond(weights: Weights, x: jax.Array) -> list[jax.Array]:
@@ -103,7 +103,7 @@ class NetworkSegmenter(Segmenter):
 class UNetSegmenter(NetworkSegmenter):
     """A small U-Net, trained by AdamW on augmented patches with class weights.
 
-    `crack` is the class of cracks, if there is one: training then shows it wider ones too.
+    `crack` is the class of cracks. If they grow through the masks, it is shown wider ones too.
     """
 
     def __init__(

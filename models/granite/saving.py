@@ -23,6 +23,12 @@ class Model(NamedTuple):
     synthetic: bool = False  # whether it learnt from the generated specimen
 
     @property
+    def crack(self) -> str | None:
+        """The class that training took for cracks."""
+        index = self.segmenter.get_params().get("crack")
+        return None if index is None else self.classes[index]
+
+    @property
     def network(self) -> str:
         return next(name for name, kind in SEGMENTERS.items() if type(self.segmenter) is kind)
 

@@ -21,7 +21,7 @@ MARGIN = 64  # pixels round a tile: more than any segmenter sees, and a multiple
 
 def _by_channel(image: np.ndarray, size: tuple[int, int], method: Image.Resampling) -> np.ndarray:
     planes = [Image.fromarray(plane).resize(size, method) for plane in np.moveaxis(image, 2, 0)]
-    return np.stack(planes, axis=-1)
+    return np.stack([np.asarray(plane) for plane in planes], axis=-1)
 
 
 def tile_corners(shape: tuple[int, ...]) -> list[tuple[int, int]]:
