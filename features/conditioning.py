@@ -12,23 +12,21 @@ _WINDOW = 5  # standard deviations on each side
 _SPLINE_REACH = 12  # samples
 
 
+def _is_rail(trace: np.ndarray, level: float) -> bool:
+    flat, steps = trace == level, np.abs(np.diff(trace))
+    return bool(
+        (np.convolve(flat, np.ones(_PLATEAU)) == _PLATEAU).any()
+        and abs(level - np.nanmean(trace)) > np.nanstd(trace) / 2
+        and (steps[np.diff(flat)] > _STEEP * steps[steps > 0].min(initial=np.inf)).any()
+    )
+
+
 def without_clipping(traces: np.ndarray) -> np.ndarray:
     """`traces` (channel, sample), with NaN wherever one lies flat against its extreme."""
     traces = np.array(traces, float)
     for trace in traces:
-        steps = np.abs(np.diff(trace))
-        if not (steps > 0).any():
-            continue
-        for rail, middle in (
-            (np.nanmax(trace), np.nanmean(trace)),
-            (np.nanmin(trace), np.nanmean(trace)),
-        ):
-            flat = trace == rail
-            if flat.sum() < _PLATEAU or abs(rail - middle) < np.nanstd(trace) / 2:
-                continue
-            held = np.lib.stride_tricks.sliding_window_view(flat, 2).all(axis=1).any()
-            if held and (steps[np.diff(flat)] > _STEEP * steps[steps > 0].min()).any():
-                trace[flat] = np.nan
+        extremes = np.fmin.reduce(trace), np.fmax.reduce(trace)
+        trace[np.isin(trace, [level for level in extremes if _is_rail(trace, level)])] = np.nan
     return traces
 
 

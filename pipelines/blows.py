@@ -111,7 +111,7 @@ def condition(record: Record, layout: Layout, atlas: Atlas, prefiltered: bool) -
     return Blow(record.name, names, channels, traces, record.notes, objection, hint)
 
 
-def stacked(blows: Sequence[Blow], name: str, atlas: Atlas) -> Blow:
+def stacked(blows: Sequence[Blow], atlas: Atlas) -> Blow:
     """Repeated blows as one. Raises InputError if their channels differ."""
     first, notes = blows[0], [note for blow in blows for note in blow.notes]
     for blow in blows:
@@ -120,6 +120,7 @@ def stacked(blows: Sequence[Blow], name: str, atlas: Atlas) -> Blow:
                 f"{blow.name} and {first.name} have different sensors ({len(blow.channels)} and "
                 f"{len(first.channels)} channels), so they cannot be stacked"
             )
+    name = first.name + (f" and {len(blows) - 1} more" if blows[1:] else "")
     usable = [blow for blow in blows if not blow.objection]
     notes += [f"{one.name} was not stacked: {one.objection}." for one in blows if one.objection]
     if len(blows) == 1 or not usable:
@@ -150,6 +151,6 @@ def examine(blow: Blow, atlas: Atlas, prior: float, clearing: bool) -> Finding:
     by_fault: dict[str, list[str]] = {}
     for index, fault in finding.channel_notes.items():
         by_fault.setdefault(fault, []).append(blow.names[index])
-    notes = [f"Channel {', '.join(names)} {fault}." for fault, names in by_fault.items()]
+    notes = [f"{fault}: {', '.join(names)}." for fault, names in by_fault.items()]
     reason = finding.reason and ". ".join(filter(None, [finding.reason, blow.hint]))
     return replace(finding, reason=reason, notes=(*blow.notes, *notes, *finding.notes))

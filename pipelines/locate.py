@@ -1,22 +1,22 @@
 """`locate`: from record files to verdicts, a report and a site map."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import Any, NamedTuple
 
 from threadpoolctl import threadpool_limits
 
-from karstwave.errors import InputError, in_words
+from karstwave.errors import InputError
 from karstwave.models.cavity.waveform.atlas import Atlas
 from karstwave.models.cavity.waveform.saving import read_atlas
 from karstwave.models.cavity.waveform.site import places_to_drill
-from karstwave.pipelines.blows import Blow, condition, examine, stacked
-from karstwave.pipelines.jobs import log
+from karstwave.pipelines.blows import condition, examine, stacked
+from karstwave.pipelines.jobs import Failure, Job, log, run_here, with_progress
 from karstwave.pipelines.locate_output import Destination
 from karstwave.pipelines.locate_settings import LocateSettings
 from karstwave.pipelines.outcome import Outcome
-from karstwave.pipelines.study_run import listed, track
 from karstwave.readers.records.files import gather, read_records
 from karstwave.readers.records.layout import Layout, read_layout
 from karstwave.readers.records.site import Pile, Site, read_site
@@ -26,6 +26,17 @@ from karstwave.reports.verdicts import Located, Verdict, drill_rows, in_a_few_li
 __all__ = ["LocateSettings", "locate_records"]
 
 _QUIET = 10  # files that need no progress bar
+
+
+class _Task(NamedTuple):
+    """What is read and judged in one go: a file, repeated blows, or a pile's."""
+
+    groups: list[list[Path]]
+    pile: Pile | None = None
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return tuple(file for group in self.groups for file in group)
 
 
 def _by_pile(site: Site, table: Path, groups: list[list[Path]]) -> dict[Pile, list[list[Path]]]:
@@ -56,44 +67,57 @@ def _by_pile(site: Site, table: Path, groups: list[list[Path]]) -> dict[Pile, li
             )
         found[next(iter(piles))].append(group)
     if missing := [pile.name for pile, files in found.items() if not files]:
-        log.warning("Warning: no record was given for pile %s.", listed(missing))
+        log.warning("Warning: no record was given for pile %s.", ", ".join(missing))
     return {pile: files for pile, files in found.items() if files}
 
 
-def _blows(
-    groups: list[list[Path]], layout: Layout, atlas: Atlas, settings: LocateSettings
-) -> list[Blow]:
-    try:
-        return [
-            condition(record, layout, atlas, settings.prefiltered)
-            for files in groups
-            for record in read_records(files, layout, settings.encoding, settings.sheet)
-        ]
-    except OSError as error:
-        raise InputError(in_words(error)) from None
+def _judge(
+    task: _Task, layout: Layout, atlas: Atlas, settings: LocateSettings, clearing: bool
+) -> list[Verdict]:
+    blows = [
+        condition(record, layout, atlas, settings.prefiltered)
+        for files in task.groups
+        for record in read_records(files, layout, settings.encoding, settings.sheet)
+    ]
+    if task.pile or settings.stack:
+        blows = [stacked(blows, atlas)]
+    return [
+        Verdict(
+            blow.name,
+            task.files,
+            task.pile,
+            blow.names,
+            examine(blow, atlas, settings.prior, clearing),
+            blow.stacked,
+        )
+        for blow in blows
+    ]
 
 
-def _verdicts(
-    tasks: list[tuple[Pile | None, list[list[Path]]]],
-    layout: Layout,
-    atlas: Atlas,
-    settings: LocateSettings,
-    clearing: bool,
-) -> Iterator[Verdict]:
+def _verdicts(tasks: list[_Task], judge: Callable[[_Task], list[Verdict]]) -> Iterator[Verdict]:
     """A file that cannot be read gets a verdict that says so, and does not stop the rest."""
-    for pile, groups in track("locate", tasks) if len(tasks) > _QUIET else tasks:
-        files = tuple(file for group in groups for file in group)
-        try:
-            blows = _blows(groups, layout, atlas, settings)
-            if pile or settings.stack:
-                name = blows[0].name + (f" and {len(blows) - 1} more" if blows[1:] else "")
-                blows = [stacked(blows, name, atlas)]
-        except InputError as error:
-            yield Verdict.unread(files, pile, str(error))
-            continue
-        for blow in blows:
-            finding = examine(blow, atlas, settings.prior, clearing)
-            yield Verdict(blow.name, files, pile, blow.names, finding, blow.stacked)
+    jobs = [Job(task.files[0].name, partial(judge, task), tuple) for task in tasks]
+    runner = partial(with_progress, run_here) if jobs[_QUIET:] else run_here
+    with threadpool_limits(1):  # the matrices are too small to share out
+        for index, result in runner("locate", jobs):
+            if isinstance(result, Failure):
+                result = [Verdict.unread(tasks[index].files, tasks[index].pile, result.reason)]
+            yield from result
+
+
+def _tasks(records: Sequence[Path], settings: LocateSettings) -> tuple[list[_Task], Site | None]:
+    table = settings.site_path
+    if not records and not table:
+        raise InputError("give one or more records, or a --site table that names them")
+    if table and settings.stack:
+        raise InputError("with --site, each pile's blows are stacked already; leave out --stack")
+    groups = gather(records, [table, settings.layout_path])
+    if not table:
+        return [_Task(groups)] if settings.stack else [_Task([group]) for group in groups], None
+    site = read_site(table, settings.encoding)
+    for note in site.notes:
+        log.warning("Warning: %s", note)
+    return [_Task(files, pile) for pile, files in _by_pile(site, table, groups).items()], site
 
 
 def locate_records(
@@ -104,31 +128,17 @@ def locate_records(
     `out` is a folder for the report, or the name of its page. The outcome's values are a list with
     an entry for each record, stack or pile. Raises KarstwaveError if no record can be read.
     """
-    table, plan = (
-        Path(name).expanduser() if name else None for name in (settings.site, settings.layout)
+    atlas, layout = read_atlas(folder), read_layout(settings.layout_path, settings.encoding)
+    (tasks, site), destination = _tasks(records, settings), out and Destination.checked(out)
+    judge = partial(
+        _judge, layout=layout, atlas=atlas, settings=settings, clearing=bool(out or site)
     )
-    if not records and not table:
-        raise InputError("give one or more records, or a --site table that names them")
-    if table and settings.stack:
-        raise InputError("with --site, each pile's blows are stacked already; leave out --stack")
-    atlas, layout = read_atlas(folder), read_layout(plan, settings.encoding)
-    groups, site = gather(records, [table, plan]), table and read_site(table, settings.encoding)
-    tasks: list[tuple[Pile | None, list[list[Path]]]]
-    if table and site:
-        tasks = [*_by_pile(site, table, groups).items()]
-        for note in site.notes:
-            log.warning("Warning: %s", note)
-    else:
-        tasks = [(None, groups)] if settings.stack else [(None, [group]) for group in groups]
-    destination = Destination.checked(out) if out else None
-
-    with threadpool_limits(1):  # the matrices are too small to share out
-        verdicts = list(_verdicts(tasks, layout, atlas, settings, clearing=bool(out or site)))
+    verdicts = list(_verdicts(tasks, judge))
     if all(verdict.error for verdict in verdicts):
         raise InputError("\n  ".join(str(verdict.error) for verdict in verdicts[:_QUIET]))
     placed = [(verdict.pile, verdict.finding) for verdict in verdicts if verdict.pile]
     located = Located(
-        atlas, verdicts, site or None, places_to_drill(placed, settings.prior), settings.prior
+        atlas, verdicts, site, places_to_drill(placed, settings.prior), settings.prior
     )
 
     values: list[dict[str, Any]] = [verdict.values(located.site) for verdict in verdicts]

@@ -1,5 +1,7 @@
 """The settings of `locate` and `plot`. They become command options and a Prefect form."""
 
+from pathlib import Path
+
 from pydantic import BaseModel, ConfigDict, Field
 
 
@@ -16,6 +18,10 @@ class ReadingSettings(BaseModel):
         None, description="Encoding of text files, such as gb18030. The default is UTF-8."
     )
     sheet: str | None = Field(None, description="Read only this sheet of a workbook.")
+
+    @property
+    def layout_path(self) -> Path | None:
+        return Path(self.layout).expanduser() if self.layout else None
 
 
 class LocateSettings(ReadingSettings):
@@ -38,3 +44,7 @@ class LocateSettings(ReadingSettings):
     prior: float = Field(
         0.5, gt=0, lt=1, description="Probability of a cavity within reach, before any record."
     )
+
+    @property
+    def site_path(self) -> Path | None:
+        return Path(self.site).expanduser() if self.site else None

@@ -48,7 +48,7 @@ def plot_record(paths: Sequence[Path], out: Path | None, settings: ReadingSettin
     """Draw one record. `out` defaults to its name with .png, in the working folder."""
     if not paths:
         raise InputError("give the record to plot")
-    plan = Path(settings.layout).expanduser() if settings.layout else None
+    plan = settings.layout_path
     layout, groups = read_layout(plan, settings.encoding), gather(paths, [plan])
     if groups[1:]:
         raise InputError(f"these are {len(groups)} records; plot one at a time")

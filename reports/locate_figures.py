@@ -52,7 +52,7 @@ def _draw_ring(axes: Axes, finding: Finding, atlas: Atlas) -> None:
     radius, angle = atlas.case.sensors.radius, np.radians(finding.channels.azimuth)
     axes.add_patch(Circle((0, 0), radius, fill=False, color=GREY, lw=0.8))
     axes.plot(radius * np.cos(angle), radius * np.sin(angle), "v", color=BLUE, label="sensor")
-    axes.plot(0, 0, "s", color=INK, ms=5, label="hammer")
+    axes.plot(0, 0, "s", color=INK, mec="white", ms=6, label="hammer")
     axes.set(xlabel="x (m)", aspect="equal")
 
 
@@ -110,7 +110,7 @@ def cleared_scale(atlas: Atlas) -> Normalize:
 
 
 def clearance_figure(finding: Finding, clearance: Clearance, atlas: Atlas) -> Figure:
-    figure, far = new_figure(3.3), 1.08 * max(atlas.case.sensors.radius, clearance.offsets[-1])
+    figure, far = new_figure(3.7), 1.08 * max(atlas.case.sensors.radius, clearance.offsets[-1])
     panels = figure.subplots(1, len(clearance.diameters), sharey=True, squeeze=False)[0]
     across = np.linspace(-far, far, 201)
     for axes, diameter in zip(panels, clearance.diameters, strict=True):
@@ -121,6 +121,8 @@ def clearance_figure(finding: Finding, clearance: Clearance, atlas: Atlas) -> Fi
         _draw_ring(axes, finding, atlas)
         axes.set_title(f"Cavities {diameter:.3g} m across")
     panels[0].set(ylabel="y (m)")
-    bar = figure.colorbar(shading, ax=panels, label="cleared down to a cover of (m)", pad=0.01)
+    bar = figure.colorbar(
+        shading, ax=panels, label="cleared down to a cover of (m)", pad=0.01, shrink=0.8
+    )
     bar.ax.set_ylim(atlas.reach.high[1], min(atlas.reach.low[1], 0.9 * atlas.reach.high[1]))
     return figure

@@ -17,10 +17,14 @@ from karstwave.models.cavity.waveform.posterior import centre, climb, sample
 from karstwave.models.cavity.waveform.search import Search
 
 FEWEST_SENSORS = 3
+DEAD = "Left out, as dead or very weak"
+MOSTLY_UNKNOWN = "Left out, as largely clipped or missing"
+ODD = "Left out, as unlike the others (check its polarity, gain and coupling)"
+PARTLY_UNKNOWN = "Used without the samples that are clipped or missing"
 
 _ROUNDS = 4
-_FEWEST_KNOWN = 0.6  # of a channel's samples
-_DEAD = 0.12  # of the others' strength
+_FEWEST_KNOWN, _WORTH_A_NOTE = 0.6, 0.05  # of a channel's samples
+_WEAK = 0.12  # of the others' strength
 _PEAK = 0.5  # lengths: the radius within which draws count as one place
 
 
@@ -41,13 +45,8 @@ def _faulty(atlas: Atlas, traces: np.ndarray, channels: Channels) -> dict[int, s
     # A transverse sensor hears nothing of intact ground, so its silence is no fault.
     loud = (expected > 0.3 * np.linalg.norm(atlas.intact, axis=1).max()) & (strength > 0)
     typical = np.median(strength[loud] / expected[loud]) if loud.any() else 0
-    dead = (strength == 0) | (loud & (strength < _DEAD * typical * expected))
-    return {
-        int(i): "is dead"
-        if usable[i]
-        else f"has {1 - known[i]:.0%} of its samples clipped or missing"
-        for i in np.flatnonzero(dead)
-    }
+    dead = (strength == 0) | (loud & (strength < _WEAK * typical * expected))
+    return {int(i): DEAD if usable[i] else MOSTLY_UNKNOWN for i in np.flatnonzero(dead)}
 
 
 def _explain(
@@ -175,22 +174,19 @@ def locate(
             f"it has {channels.only(kept).sensors} working sensors, and the locator needs "
             f"{FEWEST_SENSORS} that are not all transverse"
         )
-        return Finding(channels, traces, reason=reason, channel_notes=_left_out(faults))
+        return Finding(channels, traces, reason=reason, channel_notes=faults)
 
     finding, likeness = _match(atlas, traces[kept], channels.only(kept), prior, clearing)
     if (odd := likeness.odd_channel) is not None and servable(rest := kept[:odd] + kept[odd + 1 :]):
         second, _ = _match(atlas, traces[rest], channels.only(rest), prior, clearing)
         if second.fits:
-            faults[kept[odd]] = "disagrees with the others (check its polarity, gain and coupling)"
+            faults[kept[odd]] = ODD
             finding, kept = second, rest
     reason = finding.reason and (
         _misread(atlas, traces[kept], channels.only(kept)) or finding.reason
     )
-    partly = {
-        index: f"has {share:.0%} of its samples clipped or missing, and those were ignored"
-        for index in kept
-        if (share := np.isnan(traces[index, atlas.time > atlas.onset]).mean()) > 0.05
-    }
+    unknown = np.isnan(traces[:, atlas.time > atlas.onset]).mean(axis=1)
+    partly = {index: PARTLY_UNKNOWN for index in kept if unknown[index] > _WORTH_A_NOTE}
     return replace(
         finding,
         channels=channels,
@@ -198,9 +194,5 @@ def locate(
         fitted=_spread(finding.fitted, kept, len(channels)),
         intact=_spread(finding.intact, kept, len(channels)),
         reason=reason,
-        channel_notes=dict(sorted((partly | _left_out(faults)).items())),
+        channel_notes=dict(sorted((partly | faults).items())),
     )
-
-
-def _left_out(faults: dict[int, str]) -> dict[int, str]:
-    return {index: f"{fault}, and was left out" for index, fault in faults.items()}

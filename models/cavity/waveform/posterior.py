@@ -55,7 +55,7 @@ def climb(match: Match, places: np.ndarray, steps: int) -> tuple[np.ndarray, ...
     return tuple(state[:3])
 
 
-def _prior(atlas: Atlas, places: np.ndarray) -> np.ndarray:
+def prior_density(atlas: Atlas, places: np.ndarray) -> np.ndarray:
     """Density per m^4: even in offset, bearing, cover and diameter, as campaigns are."""
     (near, shallow, small), (far, _, large) = atlas.bounds
     offsets, cavities = np.linspace(near, far, 50), polar(places)
@@ -95,7 +95,7 @@ def _weigh(
     student = (1 + 2 / _TAILS) / (2 * np.pi) ** 2 * (1 + distance / _TAILS) ** (-_TAILS / 2 - 2)
     drawn = ((counts + 1) * sharpness) @ student + _ROAMING / np.ptp(box, axis=0).prod()
     likelihood = match.log_likelihood(atlas.signatures(places, match.setting.channels))
-    volume, relative = _prior(atlas, places) / drawn, likelihood - likelihood.max()
+    volume, relative = prior_density(atlas, places) / drawn, likelihood - likelihood.max()
     weights = volume * np.exp(relative / _CAUTION)
     evidence = likelihood.max() + np.log(volume @ np.exp(relative))
     return places, weights / weights.sum(), float(evidence)

@@ -4,14 +4,15 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
-import xarray as xr
+import numpy as np
+import zarr
 
 from karstwave.errors import DamagedRecordError, StoreError
 from karstwave.models.cavity.waveform.atlas import Atlas
 from karstwave.scenario.case import Case
 from karstwave.scenario.reach import Reach
 from karstwave.store.folder import METRICS, MODELS, RunFolder
-from karstwave.store.groups import read_arrays, write_group
+from karstwave.store.seal import check_seal
 
 ATLAS = f"{MODELS}/waveform.zarr"
 
@@ -25,6 +26,11 @@ _NUMBERS = "samples", "band", "period", "onset", "length", "error", "step"
 
 
 def write_atlas(folder: Path, atlas: Atlas) -> None:
+    # With pandas, these take half a second to load, which reading an atlas is spared.
+    import xarray as xr
+
+    from karstwave.store.groups import write_group
+
     arrays = {name: (axes, getattr(atlas, name)) for name, axes in _ARRAYS.items()}
     attributes = {name: getattr(atlas, name) for name in _NUMBERS} | {
         "scenario": atlas.case.model_dump(mode="json"),
@@ -45,7 +51,10 @@ def read_atlas(folder: Path | str) -> Atlas:
             raise StoreError(
                 f"{folder} has no waveform locator: {reason or f'add it with {again}'}"
             )
-        arrays, attributes = read_arrays(run.path / ATLAS, *_ARRAYS)
+        attributes, group = (
+            check_seal(run.path / ATLAS),
+            zarr.open_group(run.path / ATLAS, mode="r"),
+        )
     except (DamagedRecordError, ValueError) as error:
         raise DamagedRecordError(f"{error}; restore it with {again}") from None
     low, high, floor = (attributes["reach"][key] for key in ("low", "high", "floor"))
@@ -53,5 +62,5 @@ def read_atlas(folder: Path | str) -> Atlas:
         case=Case.model_validate(attributes["scenario"]),
         reach=Reach(tuple(low), tuple(high), tuple(map(tuple, floor))),
         **{name: attributes[name] for name in _NUMBERS},
-        **dict(zip(_ARRAYS, arrays, strict=True)),
+        **{name: np.asarray(group[name]) for name in _ARRAYS},
     )
