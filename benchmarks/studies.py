@@ -66,12 +66,11 @@ def enlarged(source: Path, scale: int, exact: list[str], folder: Path) -> Path:
 def timed(study: str, source: Path, options: list[str], out: Path) -> str:
     command = [sys.executable, "-P", "-m", "karstwave", "study", study, source, "--out", out]
     start = time.perf_counter()
-    process = subprocess.Popen(
-        [*command, *options], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
+    with (log := out.with_suffix(".log")).open("w") as file:
+        process = subprocess.Popen([*command, *options], stdout=file, stderr=file)
+        _, status, usage = os.wait4(process.pid, 0)
     if status:
-        sys.exit(f"karstwave study {study} {source} failed")
+        sys.exit(log.read_text())
     wall, cpu = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
     return f"{wall:.0f} s wall, {cpu:.0f} s CPU, {usage.ru_maxrss / 1024:.0f} MB"
 

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from karstwave.errors import InputError
 from karstwave.models.pillars import safety
-from karstwave.models.pillars.classifier import PLAIN, StabilityClassifier
+from karstwave.models.pillars.classifier import MODELS, PLAIN, StabilityClassifier
 from karstwave.models.pillars.example import synthetic_pillars
 from karstwave.models.pillars.study import (
     PillarModel,
@@ -41,6 +41,7 @@ from karstwave.reports.pillars import NAMES, pillars_page
 __all__ = ["PillarsSettings", "run_pillars"]
 
 MOST_ROWS, MOST_CLASSES = 10_000, 12
+_CLEARLY_BETTER = 0.05  # in accuracy
 _FOLDS_PER_WORKER = 3  # at least, to repay the start of a process
 WIDTH = "width", "pillar width", "w", "矿柱宽度", "宽度", "礦柱寬度"
 HEIGHT = "height", "pillar height", "h", "矿柱高度", "高度", "礦柱高度"
@@ -71,13 +72,17 @@ def run_pillars(table: Path | None, out: Path, settings: PillarsSettings) -> Out
     """Train and validate on a table, or predict its rows if the settings name a saved model."""
     if settings.model:
         return predict_new_rows("pillars", PillarModel, table, out, settings, FEATURES, _predict)
+    if settings.classifier not in (None, *MODELS):
+        raise InputError(f"--classifier must be one of {', '.join(MODELS)}")
     run = StudyRun("pillars", table, out, settings, [PREDICTIONS, MODEL])
     cases = _read_cases(run, settings)
     classes, y = _classes(run, cases)
     factor = _safety_factor(run, cases)
 
     X, groups = cases.X, cases.groups
-    classifier = StabilityClassifier(settings.draws, random_state=settings.seed)
+    classifier = StabilityClassifier(
+        settings.draws, model=settings.classifier, random_state=settings.seed
+    )
     folds, repeats = settings.folds, settings.repeats
     workers = max(1, min(free_cores(), folds * repeats // _FOLDS_PER_WORKER))
     nested = nested_validation(classifier, X, y, groups, folds, repeats, workers, track)
@@ -211,10 +216,17 @@ def _warn_of_weakness(run: StudyRun, accuracy: dict[str, float], y: np.ndarray) 
     ours = accuracy["recommended"]
     if ours <= np.bincount(y).max() / len(y):
         run.warn("The recommended model does no better than always naming the commonest class.")
+    best = max(MODELS, key=accuracy.__getitem__)
+    if accuracy[best] > ours + _CLEARLY_BETTER:
+        run.warn(
+            f"In hindsight, {NAMES[best]} scored higher: {accuracy[best]:.1%} against {ours:.1%}, "
+            f"perhaps partly by luck. --classifier {best} saves that model."
+        )
     formula = max(accuracy.get(name, 0) for name in ("safety_factor", "safety_factor_fitted"))
     if formula > ours:
         run.warn(
-            f"The safety factor alone does better than the recommended model: {formula:.1%} against {ours:.1%}."
+            f"The safety factor alone does better than the recommended model: "
+            f"{formula:.1%} against {ours:.1%}."
         )
 
 

@@ -27,6 +27,7 @@ __all__ = ["SettlementSettings", "run_settlement"]
 
 PREDICTIONS, POINTS, BACKTEST, PAPER = "predictions.csv", "points.csv", "backtest.csv", "paper.csv"
 _HIDDEN = {"units": (5,), "layers": (5,) * 5}
+_MOST_TESTED = 50  # points in the paper's test, the most urgent; each takes a hundred networks
 _FEW_ORIGINS, _CLEARLY_WORSE = 10, 1.1
 
 
@@ -44,17 +45,6 @@ def run_settlement(table: Path | None, out: Path, settings: SettlementSettings) 
     forecaster = SiteForecaster(settings.horizon, settings.train, model=settings.forecaster)
     forecaster.fit(points)
     forecasts = forecaster.predict()
-    networks = {
-        name: BPForecaster(settings.lags, _HIDDEN[settings.hidden], learners, settings.seed)
-        for name, learners in (("bp", 1), ("bp_adaboost", settings.learners))
-    }
-    seeds = range(settings.seed, settings.seed + settings.runs)
-    with config_context(skip_parameter_validation=True, assume_finite=True):
-        paper = study.paper_test(points, networks, settings.train, settings.check, seeds, track)
-        backtest = study.backtest(forecaster, networks, settings.stride, track)
-    scores = study.backtest_scores(backtest, ["recommended", *CANDIDATES, *networks])
-    _warn_of_weakness(run, scores, forecasts, settings)
-
     curves = {point.name: _curves(point, start) for point in points}
     ahead = dict(list(forecasts.groupby("point")))
     rows = [
@@ -62,14 +52,31 @@ def run_settlement(table: Path | None, out: Path, settings: SettlementSettings) 
         for point in points
     ]
     ranked = [row["point"] for row in sorted(rows, key=lambda row: _urgency(row, settings.show))]
-    tested = set(paper.get("point", ()))
-    shown = next((name for name in ranked if name in tested), None)
+
+    by_name = {point.name: point for point in points}
+    testable = [by_name[name] for name in ranked if len(by_name[name].days) > settings.train]
+    networks = {
+        name: BPForecaster(settings.lags, _HIDDEN[settings.hidden], learners, settings.seed)
+        for name, learners in (("bp", 1), ("bp_adaboost", settings.learners))
+    }
+    seeds = range(settings.seed, settings.seed + settings.runs)
+    with config_context(skip_parameter_validation=True, assume_finite=True):
+        paper = study.paper_test(
+            testable[:_MOST_TESTED], networks, settings.train, settings.check, seeds, track
+        )
+        backtest = study.backtest(forecaster, networks, settings.stride, track)
+    scores = study.backtest_scores(backtest, ["recommended", *CANDIDATES, *networks])
+    _warn_of_weakness(run, scores, forecasts, settings)
+
     metrics = run.metrics(
         unit="mm",
         readings=sum(len(point.days) for point in points),
         recommended=forecasts["model"].mode()[0],
         backtest=scores,
-        paper={"scores": study.paper_scores(paper, settings.limit), "shown": shown},
+        paper={
+            "scores": study.paper_scores(paper, settings.limit),
+            "shown": testable[0].name if testable else None,
+        },
         points=rows,
     )
     drawing = Drawing(points, monitoring.is_dated, ranked, ahead, curves, settings.alarm)
@@ -160,10 +167,11 @@ def _warn_of_weakness(
         run.warn(f"The backtest has only {scores['origins']} origins; --stride 1 gives it more.")
     errors = {name: each["rmse"] for name, each in scores["models"].items()}
     best = min(CANDIDATES, key=errors.__getitem__)
-    if errors["recommended"] > min(errors["persistence"], _CLEARLY_WORSE * errors[best]):
+    is_worse = errors["recommended"] > min(errors["persistence"], _CLEARLY_WORSE * errors[best])
+    if is_worse and (best == "persistence" or set(forecasts["model"]) != {best}):
         run.warn(
-            f"In hindsight, {NAMES[best]} did better in the backtest: {errors[best]:.2f} mm against "
-            f"{errors['recommended']:.2f} mm. --forecaster {best} uses it."
+            f"In hindsight, {NAMES[best]} did better in the backtest: {errors[best]:.2f} mm "
+            f"against {errors['recommended']:.2f} mm. --forecaster {best} uses it."
         )
     if (covered := scores["interval_coverage"]) is not None and covered < 0.8:
         run.warn(f"In the backtest, the 90% intervals held only {covered:.0%} of the readings.")

@@ -102,6 +102,11 @@ class CaseSettings(TableSettings):
 
 
 class PillarsSettings(CaseSettings):
+    classifier: Annotated[str | None, _Lower] = Field(
+        None,
+        description="Save this model and not the recommended one: plain_forest, forest, knn, svm, "
+        "lda, mlp or logistic, or one of the last six after stacking_.",
+    )
     folds: int = Field(5, ge=2, le=20, description="Folds of the nested validation.")
     repeats: int = Field(3, ge=1, le=20, description="Repeats of the nested validation.")
     draws: int = Field(4, ge=1, le=200, description="Settings tried per model by random search.")

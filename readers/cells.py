@@ -26,7 +26,8 @@ _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
     r"(?:[a-z]+,? )?(?:(\d{1,4})([-/.])(\d\d?)\2(\d{1,4})"
     rf"|\d\d?\w*[- /]{_MONTH}[- /,]+\d{{2,4}}"
-    rf"|{_MONTH} \d\d?\w*,? \d{{4}})(?:[t, ]+\d\d?:\d\d.*)?",
+    rf"|{_MONTH} \d\d?\w*,? \d{{4}})"
+    r"(?:[t, ]+\d\d?:\d\d[\d:.]*(?: ?[ap]m)?(?: ?(?:z|utc|[-+]\d\d:?\d\d))?)?",
     re.IGNORECASE,
 )
 _CHINESE_DATE = re.compile(r"(\d+) ?年 ?(\d+) ?月 ?(\d+) ?[日号]? ?")

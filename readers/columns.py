@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
@@ -50,7 +51,7 @@ class Column:
 
     def numbers(self, allow_missing: bool = False) -> np.ndarray:
         """The column as finite floats. Empty cells, "n/a" and the like are NaN if allowed."""
-        values = self._parse_numbers() if self.parsed is None else self.parsed.copy()
+        values = (self._numbers if self.parsed is None else self.parsed).copy()
         faulty = np.isinf(values) if allow_missing else ~np.isfinite(values)
         if faulty.any():
             index = int(faulty.argmax())
@@ -58,7 +59,11 @@ class Column:
             raise self.fault(index, "the number is " + ("missing" if is_missing else "infinite"))
         return values
 
-    def _parse_numbers(self) -> np.ndarray:
+    @cached_property
+    def _numbers(self) -> np.ndarray:
+        if "," not in self.table_marks() and "_" not in "".join(map(str, self.cells)):
+            with suppress(ValueError, TypeError):  # most columns hold nothing but plain numbers
+                return np.array(self.cells, float)
         marks = decimal_marks(self.cells) or self.table_marks()
         values = np.empty(len(self.cells))
         for index, cell in enumerate(self.cells):

@@ -95,8 +95,12 @@ def _first_data_row(rows: Rows, filled: list[int], kinds: dict[int, Kind]) -> tu
         values, labels = count(index)
         return not values and labels > 0 and not _is_title(rows[index], max(kinds) + 1)
 
-    pairs = zip(filled, [*filled[1:], filled[-1]], strict=True)
-    clean = next((one for one, two in pairs if is_clean(one) and is_clean(two)), filled[-1])
+    def starts_data(before: int, index: int, after: int) -> bool:
+        """A lone row of numbers may be a detail above the table, unless it sits under a header."""
+        return is_clean(index) and (is_clean(after) or (after == index + 1 and is_header(before)))
+
+    trios = zip([filled[0], *filled[:-1]], filled, [*filled[1:], filled[-1]], strict=True)
+    clean = next((trio[1] for trio in trios if starts_data(*trio)), filled[-1])
     above = [index for index in filled if index < clean]
     headers = [index for index in above if is_header(index)]
     if headers:
@@ -118,7 +122,7 @@ def _first_data_row(rows: Rows, filled: list[int], kinds: dict[int, Kind]) -> tu
 def _is_title(row: list[Cell], width: int) -> bool:
     texts = [as_text(cell) for cell in row if cell != ""]
     is_lone = len(texts) == 1 and row[0] != "" and width > 1
-    is_detail = any(re.search(r"[:：]\s*$|：|: ", text) for text in texts[:2])
+    is_detail = bool(re.search(r":$|：|: ", texts[0]))
     is_hint = texts[0].startswith(("sep=", "```"))
     return is_lone or is_hint or (is_detail and kind_of(row[0]) == "text") or 2 * len(row) <= width
 
@@ -152,7 +156,7 @@ def _headings(header: Rows) -> list[Heading]:
         for column in range(1, width):  # a group's name is written over its first column only
             if not row[column] and below[column] and below[column - 1]:
                 row[column] = row[column - 1]
-    headings = []
+    headings: list[Heading] = []
     for column, unit in enumerate(units):
         parts = tuple(dict.fromkeys(row[column] for row in grid if row[column]))
         written = (split_unit(part)[1] for part in reversed(parts))

@@ -21,10 +21,11 @@ def unit_alone(text: str) -> str | None:
     """The unit that a cell of a units row gives ("" for none), or None if it is a name."""
     text = unicodedata.normalize("NFKC", text).replace("−", "-")
     if (match := _BRACKETED.fullmatch(text)) and not match[1]:
-        return "" if match[2] in _NO_UNIT else match[2].strip()
+        return "" if match[2] in _NO_UNIT or match[2].isdigit() else match[2].strip()
     if text in _NO_UNIT:
         return ""
-    return text if _COMPOUND_UNIT.fullmatch(text) else None
+    is_symbol = text in ("D", "G", "H", "M", "S", "T")  # a diameter, say, and not days
+    return text if _COMPOUND_UNIT.fullmatch(text) and not is_symbol else None
 
 
 def split_unit(header: str) -> tuple[str, str]:

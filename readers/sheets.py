@@ -4,7 +4,9 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
+from statistics import fmean
 
 from karstwave.errors import InputError
 from karstwave.readers.cells import Cell, kind_of
@@ -72,25 +74,29 @@ def spread(count: int, most: int = 24) -> range:
 def separator_of(lines: Sequence[str]) -> str:
     """The separator that splits most lines of the table's body."""
     filled = [line for line in lines if line and not line.isspace()]
-    sample = [filled[index] for index in spread(len(filled), 12)]
+    body = filled[1:] or filled
+    sample = [body[index] for index in spread(len(body), 12)]
 
+    @cache
     def cells(separator: str) -> Rows:
         return [_split_line(line, separator) for line in sample]
 
     def splits(separator: str) -> bool:
         return 2 * sum(len(row) > 1 for row in cells(separator)) > len(sample)
 
-    def share_of_values(separator: str) -> float:
-        kinds = [kind_of(cell) for row in cells(separator) for cell in row[:12]]
-        return 1 - kinds.count("text") / len(kinds)
+    def are_values(separator: str) -> list[bool]:
+        return [
+            kind_of(cell) in ("number", "date") for row in cells(separator) for cell in row[:12]
+        ]
 
-    for separator in "\t;|，":
-        if splits(separator):
+    # A comma may be a decimal mark, and a semicolon or a space part of a remark. Where two
+    # separators split the lines, the right one gives more numbers.
+    for separator in filter(splits, "\t;|，"):
+        if not splits(",") or sum(are_values(separator)) >= sum(are_values(",")):
             return separator
-    if not splits(SPACES):
-        return ","
-    # Spaces with decimal commas, or commas with spaces in the text: one of them gives numbers.
-    return "," if splits(",") and share_of_values(",") >= share_of_values(SPACES) else SPACES
+    if splits(",") and splits(SPACES):
+        return max(",", SPACES, key=lambda separator: fmean(are_values(separator)))
+    return SPACES if splits(SPACES) else ","
 
 
 def _split_line(line: str, separator: str) -> list[Cell]:

@@ -146,18 +146,23 @@ def _chosen(sheets: dict[str, Rows], sheet: str | None, path: Path) -> dict[str,
 
 def _numeric_table(lines: list[str], separator: str, path: Path) -> Table | None:
     """A long block of plain numbers, parsed by numpy without a Python object for each cell."""
-    if len(lines) <= _HEAD or any('"' in line for line in lines[:_HEAD]):
+    if len(lines) <= _HEAD or any(line.count('"') % 2 for line in lines[:_HEAD]):
         return None
     head = split_lines(lines[:_HEAD], separator, path.name)
     layout = find_layout(head)
     width = len(layout.kinds)
     numbers = [index + 1 for index in range(layout.start, len(lines)) if lines[index].strip()]
-    if not numbers or set(layout.kinds.values()) != {"number"} or len(layout.headings) > width:
+    has_more_names = any(heading.parts for heading in layout.headings[width:])
+    if not numbers or set(layout.kinds.values()) != {"number"} or has_more_names:
         return None
-    body = [lines[number - 1] for number in numbers]
+    body = [lines[number - 1].rstrip(separator + SPACES) for number in numbers]
+    has_commas = separator != "," and decimal_marks(head[-1]) == {","}
+    if not all(body) or (has_commas and any("." in line for line in body)):
+        return None
+    plain = (line.replace(",", ".") for line in body) if has_commas else body
     delimiter = None if separator == SPACES else separator
     try:
-        values = np.loadtxt(body, delimiter=delimiter, comments=None, ndmin=2)
+        values = np.loadtxt(plain, delimiter=delimiter, comments=None, ndmin=2)
     except ValueError:
         return None
     if values.shape[1] != width or 0 < len(layout.headings) < width:
@@ -168,7 +173,7 @@ def _numeric_table(lines: list[str], separator: str, path: Path) -> Table | None
 
     columns = [
         Column(path.name, *naming, "number", numbers, partial(load, index), set, values[:, index])
-        for index, naming in enumerate(_namings(layout.headings, width))
+        for index, naming in enumerate(_namings(layout.headings[:width], width))
     ]
     return Table(path.name, path.stem, tuple(columns), numbers, _preamble(head, layout), ())
 
@@ -189,7 +194,7 @@ def _table(rows: Rows, source: str, name: str, separator: str | None = None) -> 
 
     @cache
     def table_marks() -> set[str]:
-        return decimal_marks(cell for index in layout.kinds for cell in grid[index][:2000])
+        return decimal_marks(cell for index in layout.kinds for cell in grid[index][: _HEAD * 5])
 
     columns = [
         Column(

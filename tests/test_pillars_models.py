@@ -91,6 +91,12 @@ def test_the_order_of_the_columns_does_not_matter():
     assert np.array_equal(one, other)
 
 
+def test_a_model_that_is_asked_for_is_used():
+    X, y = slanted(40, features=3)
+    model = StabilityClassifier(1, 2, model="stacking_knn").fit(X, y)
+    assert np.array_equal(model.predict(X - 0.4), model.predict_each(X - 0.4)["stacking_knn"])
+
+
 def test_the_safety_factor_by_hand():
     # At W/H = 1: confinement 0.46 × 0.24304^1.4 = 0.06349, and friction 2 √c / (1 - c) = 0.5381.
     factor = safety_factor(np.array([1, 0.2]), np.array([100, 100]), np.array([30, 30]))

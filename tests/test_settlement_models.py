@@ -160,4 +160,6 @@ def test_alarms_are_dated_by_interpolation():
     assert level_alarm(point, forecast, None, 40).status == "clear"
     assert level_alarm(point, forecast, None, 10)[:2] == ("exceeded", 10)
     assert rate_alarm(point, forecast, 1.5) == ("forecast", None, 21)
+    spiked = Point("P", DAYS, -DAYS - 5 * (DAYS == 3))
+    assert rate_alarm(spiked, forecast, 3) == ("exceeded earlier", 4, None)
     assert rate_alarm(point, forecast, 1) == ("exceeded", 19, 20)

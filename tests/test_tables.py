@@ -32,6 +32,7 @@ SAVED = {
     "export details": "sep=,\n# Exported: 2024-01-31\nSurveyor:,Li\n" + CLEAN,
     "a row of units": "Pile,Width,Load\n,m,kN\n" + BODY,
     "three header rows": "Pile,Measured,\n,Width,Load\n,(m),(kN)\n" + BODY,
+    "semicolons in remarks": CLEAN.replace("\n", ",seen; sound\n"),
     "a trailing separator": CLEAN.replace("\n", ",\n"),
     "typographic digits": CLEAN.replace("-", "−").replace("4", "\uff14"),
     "a total and a note": CLEAN + "Total,7.75,1280.5\nChecked by Li\n",
@@ -63,6 +64,7 @@ def test_rows_that_are_not_data_are_named(tmp_path):
         ("", "is empty"),
         ("a,b\n", "no rows of data"),
         ("a,b\nabout 1,2\n3,4\n5,6\n", "row 2, column 'a': 'about 1' is not a number"),
+        ("a,b\n1,2\nlost,lost\n3,4\n5,6\n", "row 3, column 'a': 'lost' is not a number"),
         ("a,b\n1,2\n\nn/a,4\n5,6\n", "row 4, column 'a': the number is missing"),
         ("a;b\n1,234;2\n2,500;4\n", "row 2, column 'a': '1,234' may have a decimal mark"),
         ("a,b\n1,2\n3,5,4\n5,6\n", "row 3 has 3 cells, and the header has 2"),
@@ -98,6 +100,7 @@ def test_a_chinese_file_needs_its_encoding(tmp_path):
         "{}-Mar-24",
         "2024年3月{}日",
         "202403{:02}",
+        "3/{}/2024 12:00 AM",
         "2024-03-{:02}T08:00+08:00",
     ],
 )
@@ -158,6 +161,19 @@ def test_numbers_come_back_exactly(
     assert table.has_header == has_header
     assert np.array_equal(table.numbers(), values)
     assert table.rows[0] == title.count("\n") + has_header + 1
+
+
+@pytest.mark.parametrize("line", ["{};{}", "{};{};", '"{}" "{}"'])
+@pytest.mark.parametrize("mark", ".,")
+def test_a_long_record_in_a_local_style(tmp_path, line, mark):
+    rows = [("t", "a"), *((f"{at / 8}", f"{-at}.25") for at in range(200))]
+    text = "\n".join(line.format(*row) for row in rows).replace(".", mark)
+    table = read_table(written(tmp_path, text))
+    assert table.numbers().tolist() == [[float(cell) for cell in row] for row in rows[1:]]
+
+
+def test_one_row_is_a_table(tmp_path):
+    assert read_table(written(tmp_path, "name,size\nA,2\n")).column("size").numbers() == [2]
 
 
 def test_numbers_can_be_names(tmp_path):

@@ -40,6 +40,7 @@ class StabilityClassifier(ClassifierMixin, BaseEstimator):
         draws: Settings that random search tries for each model.
         folds: Of that search.
         oversample: Apply SMOTE, to training rows only.
+        model: A name from `MODELS`, to use instead of choosing.
 
     Attributes:
         recommended_: A name from `MODELS`.
@@ -48,11 +49,17 @@ class StabilityClassifier(ClassifierMixin, BaseEstimator):
     """
 
     def __init__(
-        self, draws: int = 4, folds: int = 5, oversample: bool = True, random_state: int = 89
+        self,
+        draws: int = 4,
+        folds: int = 5,
+        oversample: bool = True,
+        model: str | None = None,
+        random_state: int = 89,
     ) -> None:
         self.draws = draws
         self.folds = folds
         self.oversample = oversample
+        self.model = model
         self.random_state = random_state
 
     @config_context(skip_parameter_validation=True)
@@ -69,7 +76,8 @@ class StabilityClassifier(ClassifierMixin, BaseEstimator):
         self.inner_accuracy_ = {name: float(hit.mean()) for name, hit in hits.items()}
         best = max(MODELS, key=self.inner_accuracy_.__getitem__)
         lead = hits[best].astype(int) - hits[PLAIN]
-        self.recommended_ = best if lead.sum() > _CLEAR_WIN * np.sqrt(lead @ lead) else PLAIN
+        is_clear = lead.sum() > _CLEAR_WIN * np.sqrt(lead @ lead)
+        self.recommended_ = self.model or (best if is_clear else PLAIN)
         self.temperature_ = _temperature(held[self.recommended_], codes[rows])
 
         self.standardiser_ = standardiser().fit(X)

@@ -1,6 +1,6 @@
 """A random forest of scikit-learn's trees, without its forest's checks around every tree.
 
-Nested validation grows some 15,000 small trees, and those checks take most of the time.
+Nested validation grows over 20,000 small trees, and those checks take most of the time.
 """
 
 from typing import Self

@@ -26,7 +26,7 @@ class LevelAlarm(NamedTuple):
 
 
 class RateAlarm(NamedTuple):
-    status: str  # exceeded, forecast or clear
+    status: str  # one of STATUSES
     last_exceeded: float | None  # day
     forecast: float | None
 
@@ -81,5 +81,5 @@ def rate_alarm(point: Point, forecast: pd.DataFrame, rate: float) -> RateAlarm:
     fast = days[1:][np.abs(np.diff(values) / np.diff(days)).round(9) >= rate].tolist()
     last = max((day for day in fast if day <= point.days[-1]), default=None)
     coming = min((day for day in fast if day > point.days[-1]), default=None)
-    status = "exceeded" if last == point.days[-1] else "clear" if coming is None else "forecast"
-    return RateAlarm(status, last, coming)
+    applies = last == point.days[-1], coming is not None, False, last is not None, True
+    return RateAlarm(next(compress(STATUSES, applies)), last, coming)
