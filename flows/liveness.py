@@ -84,11 +84,14 @@ def sign_run() -> None:
 
 
 def _has_died(run: FlowRun, unsigned_before: datetime | None) -> bool:
+    assert run.state
     match str(run.labels.get(_SIGNATURE)).split():
-        # A retried run carries the signature of its last attempt until it signs again.
-        case [machine, attempt, pid, started] if attempt == str(run.run_count):
+        # A retried run carries its last attempt's signature, and counts a new one only on starting.
+        case [machine, attempt, pid, started] if (
+            attempt == str(run.run_count) and not run.state.is_pending()
+        ):
             return machine == _machine() and _started(int(pid)) != started
-    return bool(unsigned_before and run.state and run.state.timestamp < unsigned_before)
+    return bool(unsigned_before and run.state.timestamp < unsigned_before)
 
 
 def _in_states(*types: str) -> dict[str, object]:

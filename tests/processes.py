@@ -75,7 +75,11 @@ class Api:
         )
 
     def __call__(self, method, path, body=None):
-        response = self.http.request(method, path, json=body)
+        def answered():  # SQLite's server asks for another try while it is busy
+            response = self.http.request(method, path, json=body)
+            return response.status_code != 503 and response
+
+        response = wait_until(answered, timeout=120)
         assert response.is_success, response.text
         return response.json() if response.content else None
 

@@ -88,7 +88,7 @@ class TestServed:
         assert not follow["enabled"]
         api("PATCH", f"/automations/{follow['id']}", {"enabled": True})
         parameters = {"out": str(run_copy), "scenario_file": str(run_copy)}
-        start = f"{datetime.now(UTC) + timedelta(seconds=20):%Y%m%dT%H%M%S}"
+        start = f"{datetime.now(UTC) + timedelta(seconds=30):%Y%m%dT%H%M%S}"
         schedule = {"rrule": f"DTSTART:{start}\nRRULE:FREQ=YEARLY", "timezone": "UTC"}
         path = f"/deployments/{api.deployment('campaign')['id']}/schedules"
         api("POST", path, [{"schedule": schedule, "parameters": parameters}])
@@ -129,6 +129,9 @@ class TestServed:
 
         set_state("SCHEDULED", "AwaitingRetry")
         solving(api, run)
+        assert "CRASHED" not in [
+            one["type"] for one in api("GET", f"/flow_run_states/?flow_run_id={run}")
+        ]
         [driver] = started_with(os.environ["KARSTWAVE_HOME"], "prefect.engine")
         driver.kill()
         assert api.ending(run)["type"] == "CRASHED"
