@@ -142,7 +142,9 @@ def other_solver(run, folder):
         for row, ends in zip(truth, found.intervals, strict=True)
     ]
     print(
-        found[["record", "true", "verdict", "cavity_probability", "error_m", "covered", "misfit"]]
+        found[
+            ["record", "true", "verdict", "cavity_probability", "error_m", "covered", "misfit"]
+        ].to_string()
     )
 
 

@@ -129,7 +129,10 @@ def locate_records(
     an entry for each record, stack or pile. Raises KarstwaveError if no record can be read.
     """
     atlas, layout = read_atlas(folder), read_layout(settings.layout_path, settings.encoding)
-    (tasks, site), destination = _tasks(records, settings), out and Destination.checked(out)
+    (tasks, site), destination = (
+        _tasks(records, settings),
+        Destination.checked(out) if out else None,
+    )
     judge = partial(
         _judge, layout=layout, atlas=atlas, settings=settings, clearing=bool(out or site)
     )
@@ -137,9 +140,11 @@ def locate_records(
     if all(verdict.error for verdict in verdicts):
         raise InputError("\n  ".join(str(verdict.error) for verdict in verdicts[:_QUIET]))
     placed = [(verdict.pile, verdict.finding) for verdict in verdicts if verdict.pile]
-    located = Located(
-        atlas, verdicts, site, places_to_drill(placed, settings.prior), settings.prior
+    targets, assumed = (
+        places_to_drill(placed, settings.prior),
+        not (layout.channel or layout.azimuths),
     )
+    located = Located(atlas, verdicts, site, targets, settings.prior, evenly_spaced=assumed)
 
     values: list[dict[str, Any]] = [verdict.values(located.site) for verdict in verdicts]
     tables = {"Records": summary_rows(located), "Places to drill": drill_rows(located)}
@@ -148,6 +153,6 @@ def locate_records(
 
         site_map = site_geojson(located, settings.crs) if site else None
         destination.write(locate_report(located), json.dumps(values, indent=1), site_map)
-    page = destination and destination.page
+    page = destination.page if destination else None
     words = in_a_few_lines(located, page)
     return Outcome(values, words, page, {title: rows for title, rows in tables.items() if rows})

@@ -41,7 +41,9 @@ class HeldOut:
 
     @cached_property
     def cases(self) -> list[Case]:
-        return list(held_out_cases(self.scenario).values())
+        """Those that could be meshed and solved."""
+        stored = self.folder.stored_solves()
+        return [case for case in held_out_cases(self.scenario).values() if case.identity in stored]
 
     @cached_property
     def _rings(self) -> list[np.ndarray]:

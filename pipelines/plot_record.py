@@ -62,8 +62,8 @@ def plot_record(paths: Sequence[Path], out: Path | None, settings: ReadingSettin
     write_atomically(out, image.getvalue())
     values = describe(record) | {"file": str(out)}
     lines = [
-        "{record}: {channels} channels of {samples:,} samples, every {interval:g} s from "
-        "{start:g} s to {end:g} s.".format(**values),
+        f"{record.name}: {values['channels']} channels of {values['samples']:,} samples, every "
+        f"{record.interval:g} s from {values['start']:g} s to {record.end:g} s.",
         *record.notes,
         *([f"Dead: channel {', '.join(values['dead'])}."] if values["dead"] else []),
         *([f"The file holds {len(others) + 1} records, and this is the first."] if others else []),

@@ -69,7 +69,10 @@ def probability_figure(finding: Finding, found: Explanation, atlas: Atlas) -> Fi
     far = max(atlas.case.sensors.radius * 1.1, atlas.reach.high[0] + atlas.reach.high[2] / 2)
     deep = atlas.reach.high[1] + atlas.reach.high[2] + 0.5
     step = max(atlas.length / _CELLS_A_LENGTH, far / 100)
-    across, down = (np.arange(*ends, step, dtype=np.float32) for ends in ((-far, far), (0, deep)))
+    across, down = (
+        np.arange(-far, far, step, dtype=np.float32),
+        np.arange(0, deep, step, dtype=np.float32),
+    )
     x, y, cover, diameter = found.draws[::5].T
     bearing = np.arctan2(found.place[1], found.place[0])
     turned = (x + 1j * y) * np.exp(-1j * bearing)

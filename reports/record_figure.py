@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from karstwave.features.conditioning import bridged
 from karstwave.readers.records.record import Record
 from karstwave.reports.page import GREY, INK, ORANGE, new_figure
 
@@ -23,8 +24,7 @@ def record_figure(record: Record) -> Figure:
     figure = new_figure(min(2 + 0.4 * count, 12))
     axes, labels = figure.subplots(), []
     for row, (sensor, samples) in enumerate(zip(record.sensors, record.samples, strict=True)):
-        trace = np.ma.masked_invalid(samples)
-        trace = (trace - trace.mean()).filled(np.nan)
+        trace = samples - bridged(samples).mean()
         peak = np.nan_to_num(np.abs(trace)).max()
         time, trace = _thinned(record.start[row] + record.interval * np.arange(len(trace)), trace)
         axes.plot(time, row - 0.6 * trace / (peak or 1), lw=0.7, color=INK if peak else ORANGE)

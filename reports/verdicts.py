@@ -13,6 +13,7 @@ from karstwave.models.cavity.waveform.site import Target, on_site
 from karstwave.readers.records.site import Pile, Site
 
 CAUTION = "The method is verified on simulations only; confirm any result by drilling."
+ASSUMED = "Sensors were taken to be evenly spaced anticlockwise from +x; --layout can place them."
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +67,7 @@ class Located:
     site: Site | None
     targets: list[Target]  # ranked
     prior: float
+    evenly_spaced: bool  # by assumption, as no layout placed the sensors
 
 
 def chance(probability: float) -> str:
@@ -153,6 +155,7 @@ def in_a_few_lines(located: Located, page: Path | None) -> str:
             f"Drill {rank}: {east}, {north}, within {within} m; probability {row['Probability']}, "
             f"seen from {row['Seen from']}."
         )
+    lines += [ASSUMED] * located.evenly_spaced
     lines += [
         f"Ranges are 90% intervals. It looked for one cavity {reach_in_words(located.atlas)}.",
         CAUTION,

@@ -77,9 +77,14 @@ def test_raw_geophone_records_give_the_same_answer(run, tmp_path):
 @pytest.mark.parametrize(
     "traces, time, layout, words",
     [
-        (record(time=np.arange(500) / 1000 - 0.2), np.arange(500) / 1000, "", "give `delay`"),
-        (record()[:, :150], TIME[:150], "", "runs from 0 s to 0.149 s"),
-        (record()[:, ::25], TIME[::25], "", "40 Hz, too slowly"),
+        (
+            record(time=np.arange(500) / 1000 - 0.2),
+            np.arange(500) / 1000,
+            "polarity = 1",
+            "give `delay`",
+        ),
+        (record()[:, :150], TIME[:150], "delay = 0", "runs from 0 s to 0.149 s"),
+        (record()[:, ::25], TIME[::25], "delay = 0", "40 Hz, too slowly"),
         (record()[:1], TIME, "[[channel]]\nx = 12\ny = 0", "12 m from the hammer"),
     ],
     ids=range(4),

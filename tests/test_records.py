@@ -68,6 +68,12 @@ def test_text_records(tmp_path, text, layout):
     check(read(write(tmp_path / "blow.txt", text), layout=layout))
 
 
+def test_numbered_channels_go_by_their_numbers(tmp_path):
+    record = read(write(tmp_path / "blow.csv", table("time,S10,S9,S11")))
+    assert [one[:2] for one in record.sensors] == [("S9", 0), ("S10", 120), ("S11", 240)]
+    assert record.samples == pytest.approx(TRACES[[1, 0, 2]], abs=1e-6)
+
+
 def test_a_workbook_has_a_record_on_each_sheet(tmp_path):
     book = openpyxl.Workbook()
     for sheet in (book.active, book.create_sheet("second")):
@@ -141,7 +147,7 @@ def test_horizontal_channels_are_never_taken_for_vertical_ones(tmp_path):
 
 def test_sac_files_of_one_blow_are_joined_in_order_of_number(tmp_path):
     for blow in "ab":
-        for number, values in zip((1, 2, 10), TRACES, strict=True):
+        for number, values in zip((8, 9, 10), TRACES, strict=True):
             trace = SACTrace(data=values, delta=0.002, b=0.48, o=0.5, kstnm=f"S{number}")
             trace.write(str(tmp_path / f"{blow}{number}.sac"))
     check(read(*sorted(tmp_path.glob("a*"))))
@@ -193,8 +199,10 @@ def test_a_layout_chooses_places_turns_and_scales_channels(tmp_path, name, layou
         (table("time,a (g),b (g),c (g)"), 'units = "m/s"', "correct one of them"),
         ("time\n0\n0.001\n0.002", None, "no channels"),
         ("time,a\n0,1", None, "no record"),
+        (table("time,s1,s2,s4"), None, "skips some numbers"),
+        (table(), "# nothing", "is empty"),
     ],
-    ids=range(14),
+    ids=range(16),
 )
 def test_what_is_ambiguous_is_named(tmp_path, text, layout, words):
     with pytest.raises(InputError, match=words):

@@ -1,5 +1,6 @@
 """Applying a layout to a file's traces."""
 
+import re
 from collections import Counter
 
 import numpy as np
@@ -30,6 +31,22 @@ def _in_order(traces: Traces, layout: Layout) -> list[Channel]:
         )
     azimuths = layout.azimuths or [360 * index / sensors for index in range(sensors)]
     return [Channel(azimuth=at % 360, component=way) for at in azimuths for way in components]
+
+
+def _rows_by_number(traces: Traces, layout: Layout) -> tuple[list[int], list[str]]:
+    """The file's order, unless names such as s1 and s2 give another. Then a note says so."""
+    rows = list(range(len(traces.channels)))
+    parts = [re.fullmatch(r"(\D*)(\d{1,6})", name.casefold()) for name in traces.channels]
+    numbers = [int(part[2]) for part in parts if part]
+    if len(set(numbers)) < len(rows) or len({part[1] for part in parts if part}) > 1:
+        return rows, []
+    if len(set(np.diff(sorted(numbers)))) > 1 and not layout.azimuths:
+        raise InputError(
+            f"{traces.name} skips some numbers ({_listed(traces.channels)}), so its sensors may "
+            "not be evenly spaced; give their `azimuths` in a --layout file"
+        )
+    ordered = sorted(rows, key=numbers.__getitem__)
+    return ordered, ["Channels were put in order of their numbers."] * (ordered != rows)
 
 
 def _rows_named(traces: Traces, channels: tuple[Channel, ...]) -> list[int]:
@@ -74,7 +91,11 @@ def _start(traces: Traces, layout: Layout) -> tuple[np.ndarray, list[str]]:
 def arrange(traces: Traces, layout: Layout) -> Record:
     """Raises InputError if the layout does not suit the traces."""
     channels = layout.channel or _in_order(traces, layout)
-    rows = _rows_named(traces, layout.channel) if layout.channel else list(range(len(channels)))
+    rows, moved = (
+        (_rows_named(traces, layout.channel), [])
+        if layout.channel
+        else _rows_by_number(traces, layout)
+    )
     (start, notes), sensors, factors = _start(traces, layout), [], []
     for channel, row in zip(channels, rows, strict=True):
         name, written = traces.channels[row], traces.units[row]
@@ -98,5 +119,5 @@ def arrange(traces: Traces, layout: Layout) -> Record:
         traces.samples[rows] * np.array(factors)[:, None],
         start[rows],
         traces.interval,
-        tuple(dict.fromkeys([*traces.notes, *notes])),
+        tuple(dict.fromkeys([*traces.notes, *moved, *notes])),
     )

@@ -2,6 +2,7 @@
 
 import math
 import unicodedata
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -144,6 +145,13 @@ def _from_table(path: Path, encoding: str | None) -> dict[str, Any]:
             continue
         values = numbers_in(column, _SIZES.get(key), allow_missing=True)
         rows[key] = [None if math.isnan(value) else value for value in values.tolist()]
+    for column in table.columns:
+        for key in get_close_matches(
+            column.name.lower(), {*Channel.model_fields, *_FOR_ALL} - set(rows), 1, 0.8
+        ):
+            raise InputError(
+                f"{table.source}: column '{column.name}' is unknown; did you mean {key}?"
+            )
     if not rows.keys() & {"azimuth", "x"}:
         raise InputError(f"{table.source} needs a column azimuth, or x and y; {table.contents()}")
     keys: dict[str, Any] = {}
@@ -166,6 +174,8 @@ def read_layout(path: Path | None, encoding: str | None = None) -> Layout:
         return Layout()
     try:
         keys = read_toml(path) if path.suffix.lower() == ".toml" else _from_table(path, encoding)
+        if not keys:
+            raise InputError(f"{path.name} is empty")
         if isinstance(listed := keys.get("channel"), list):
             keys["channel"] = [
                 validated(Channel, one, f"{path.name}, channel {number}")

@@ -60,8 +60,9 @@ class Allowance:
 
     def __init__(self, atlas: Atlas, window: Window, channels: Channels) -> None:
         self._atlas, self._window = atlas, window
+        # Any more, and a coarse atlas's cavities would explain a record worse than no cavity does.
         of_echo = {
-            name: level._replace(usual=level.usual * atlas.coarseness)
+            name: level._replace(usual=level.usual * atlas.coarseness**0.5)
             for name, level in _OF_ECHO.items()
         }
         self.levels = NOISES | _OF_RECORD | of_echo

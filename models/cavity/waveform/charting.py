@@ -17,6 +17,7 @@ MOST_CAVITIES = 160  # in the default reach, more would be closer together than 
 FEWEST_RING_SENSORS = 8
 
 _HARMONICS = 16
+_LONGEST = 0.4  # ring radii: where waves are longer, geometry decides how fast a signature changes
 _LOST = 1e-4  # the share of the energy that each truncation may drop
 _RUN_ON = 0.25  # periods over which a trace fades out past the record's end
 _MOST_CYCLES = 60  # of the highest frequency, in a record
@@ -98,7 +99,7 @@ def _interpolate(
     return to_harmonics(predicted, angles, count), float(error)
 
 
-def _chebyshev_series(values: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _chebyshev_series(values: np.ndarray, counts: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
     """The degrees and coefficients of the terms that matter, from values at Chebyshev nodes."""
     series = values.reshape(*counts, *values.shape[1:])
     for axis, count in enumerate(counts):
@@ -109,6 +110,30 @@ def _chebyshev_series(values: np.ndarray, counts: np.ndarray) -> tuple[np.ndarra
     order = energy.argsort()[::-1]
     kept = order[: _enough(energy[order], 2 * _LOST)]
     return np.column_stack(np.unravel_index(kept, counts)), series[kept]
+
+
+def _span(signatures: np.ndarray, intact: np.ndarray, period: int) -> tuple[int, int]:
+    """The samples before any wave has arrived, and those until a `period` after all have passed."""
+    energy = (_levelled(signatures) ** 2).sum(axis=0) / len(signatures)
+    energy += (_levelled(intact[None]) ** 2).sum(axis=0)
+    quiet = int(np.searchsorted(energy.cumsum(), _LOST / 10 * energy.sum()))
+    return quiet, min(_enough(energy, 10 * _LOST) + period, len(energy))
+
+
+def _main_shapes(signatures: np.ndarray, intact: np.ndarray) -> np.ndarray:
+    """Orthonormal rows that span these spectra, each with its real and imaginary parts in turn."""
+    # Intact ground must be matched most closely, so it counts for as much as all the cavities.
+    rows = np.vstack([_levelled(signatures), _levelled(intact[None]) * math.sqrt(len(signatures))])
+    _, strength, axes = np.linalg.svd(rows.view(float), full_matrices=False)
+    return np.ascontiguousarray(axes[: _enough(strength**2, _LOST / 4)])
+
+
+def _nodes(reach: Reach, length: float) -> np.ndarray:
+    """Chebyshev nodes (offset, cover, diameter, 3) that span the reach."""
+    low, high = bounds(reach, length)
+    counts = np.minimum(3 + np.round(_NODES_A_LENGTH * (high - low) / length), _MOST_NODES)
+    grid = np.stack(np.meshgrid(*map(chebpts1, counts.astype(int)), indexing="ij"), axis=-1)
+    return (low + high + grid * (high - low)) / 2
 
 
 def chart(
@@ -124,22 +149,15 @@ def chart(
     `reach` if they are only some of the campaign's. Raises InputError if the rings cannot serve.
     """
     _check_servable(case, intact)
-    reach, interval, chosen = (
-        reach or Reach.of(cavities),
-        case.sensors.interval,
-        spread_evenly(cavities),
-    )
-    count = min(_HARMONICS, case.sensors.count // 2 + 1)
+    reach, chosen = reach or Reach.of(cavities), spread_evenly(cavities)
+    interval, count = case.sensors.interval, min(_HARMONICS, case.sensors.count // 2 + 1)
+    # Most of a ring's mesh noise is in the intact ring too, so it cancels in the signature.
     signatures = to_harmonics(rings[chosen] - intact, np.radians(azimuths(case.sensors)), count)
     mean = intact.mean(axis=0, dtype=float) * [[1], [0], [1]]
     period = _period(mean, interval)
-    length = min(case.soil.s_speed * period, 0.4 * case.sensors.radius)
+    length = min(case.soil.s_speed * period, _LONGEST * case.sensors.radius)
 
-    energy = (_levelled(signatures) ** 2).mean(axis=0) * 3 * count + (mean**2).sum(axis=0) / (
-        mean**2
-    ).sum()
-    samples = min(_enough(energy, 10 * _LOST) + math.ceil(period / interval), len(energy))
-    onset = interval * np.searchsorted(energy.cumsum(), _LOST / 10 * energy.sum())
+    quiet, samples = _span(signatures, mean, math.ceil(period / interval))
     signatures, mean = (
         _run_on(traces[..., :samples], _RUN_ON * period / interval) for traces in (signatures, mean)
     )
@@ -151,36 +169,26 @@ def chart(
             f"the traces hold over {_MOST_CYCLES} cycles, which is too many to match; "
             "lower sensors.lowpass or sensors.duration"
         )
-    spectra, mean = spectra[..., :bins], np.fft.rfft(mean)[:, :bins]
+    spectra, mean = spectra[..., :bins], np.fft.rfft(mean)[:, :bins].copy()
 
-    def in_time(spectrum: np.ndarray, steps: int) -> np.ndarray:
-        return np.fft.irfft(spectrum, steps) * steps / total
-
-    # Intact ground must be matched most closely, so it counts for as much as all the cavities.
-    rows = np.vstack([_levelled(spectra), _levelled(mean[None]) * math.sqrt(len(spectra))])
-    _, strength, axes = np.linalg.svd(rows.view(float), full_matrices=False)
-    axes = axes[: _enough(strength**2, _LOST / 4)]
-
-    low, high = bounds(reach, length)
-    counts = np.minimum(3 + np.round(_NODES_A_LENGTH * (high - low) / length), _MOST_NODES)
-    counts = counts.astype(int)
-    grid = np.stack(np.meshgrid(*map(chebpts1, counts), indexing="ij"), axis=-1).reshape(-1, 3)
-    nodes = (low + high + grid * (high - low)) / 2
-    values, error = _interpolate(cavities[chosen], spectra, nodes, frequency, case, length)
-    degrees, series = _chebyshev_series(np.ascontiguousarray(values).view(float) @ axes.T, counts)
-    steps = _STEPS_A_CYCLE * bins
+    axes, nodes, steps = _main_shapes(spectra, mean), _nodes(reach, length), _STEPS_A_CYCLE * bins
+    values, error = _interpolate(
+        cavities[chosen], spectra, nodes.reshape(-1, 3), frequency, case, length
+    )
+    weights = np.ascontiguousarray(values).view(float) @ axes.T
+    degrees, series = _chebyshev_series(weights, nodes.shape[:3])
     return Atlas(
         case=case,
         reach=reach,
         samples=samples,
         band=float(frequency[-1]),
         period=period,
-        onset=float(onset),
+        onset=quiet * interval,
         length=length,
         error=error,
-        shapes=in_time(np.ascontiguousarray(axes).view(complex), steps),
+        shapes=np.fft.irfft(axes.view(complex), steps) * steps / total,
         step=total * interval / steps,
-        intact=np.ascontiguousarray(mean).view(float) @ axes.T,
+        intact=mean.view(float) @ axes.T,
         degrees=degrees,
         series=np.ascontiguousarray(series.swapaxes(0, 1), np.float32),
     )

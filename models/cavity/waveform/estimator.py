@@ -72,7 +72,7 @@ class WaveformLocator(BaseEstimator):
         check_is_fitted(self)
         channels, records = Channels.at(self.azimuths, self.components), np.asarray(X, float)
         shape = len(channels), self.atlas_.case.sensors.samples
-        if records.shape[1:] != shape:
+        if records.shape[1:] not in (shape, (len(channels), self.atlas_.samples)):
             raise InputError(
                 f"X is {records.shape}, and should be (record, {shape[0]}, {shape[1]})"
             )

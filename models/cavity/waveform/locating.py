@@ -19,8 +19,12 @@ from karstwave.models.cavity.waveform.search import Search
 FEWEST_SENSORS = 3
 DEAD = "Left out, as dead or very weak"
 MOSTLY_UNKNOWN = "Left out, as largely clipped or missing"
-ODD = "Left out, as unlike the others (check its polarity, gain and coupling)"
+ODD = "Left out, as unlike the others (check its polarity, its gain and the ground under it)"
 PARTLY_UNKNOWN = "Used without the samples that are clipped or missing"
+_STRAINED = (
+    "All sensors differ alike from simulated intact ground, by more than usual. The soil may be "
+    "unlike the run's, and a cavity right under the hammer could be missed."
+)
 
 _ROUNDS = 4
 _FEWEST_KNOWN, _WORTH_A_NOTE = 0.6, 0.05  # of a channel's samples
@@ -101,8 +105,13 @@ def _match(
         delay=float(best.frame.delay),
         clearance=clear(intact) if clearing and best is intact else None,
     )
-    notes = _edges_touched(atlas, draws) if best is cavity else ()
+    notes = _edges_touched(atlas, draws) if best is cavity else _doubts(intact)
     return replace(finding, explanation=explanation, notes=notes), likeness
+
+
+def _doubts(intact: Match) -> tuple[str, ...]:
+    strained = intact.levels["ground"] >= intact.setting.allowance.levels["ground"].most
+    return (_STRAINED,) if strained else ()
 
 
 def _edges_touched(atlas: Atlas, draws: np.ndarray) -> tuple[str, ...]:
@@ -182,9 +191,7 @@ def locate(
         if second.fits:
             faults[kept[odd]] = ODD
             finding, kept = second, rest
-    reason = finding.reason and (
-        _misread(atlas, traces[kept], channels.only(kept)) or finding.reason
-    )
+    mistake = None if finding.fits else _misread(atlas, traces[kept], channels.only(kept))
     unknown = np.isnan(traces[:, atlas.time > atlas.onset]).mean(axis=1)
     partly = {index: PARTLY_UNKNOWN for index in kept if unknown[index] > _WORTH_A_NOTE}
     return replace(
@@ -193,6 +200,6 @@ def locate(
         measured=_spread(finding.measured, kept, len(channels)),
         fitted=_spread(finding.fitted, kept, len(channels)),
         intact=_spread(finding.intact, kept, len(channels)),
-        reason=reason,
+        reason=mistake or finding.reason,
         channel_notes=dict(sorted((partly | faults).items())),
     )

@@ -86,7 +86,7 @@ def _weigh(
         [
             peaks,
             peaks[peak] + (steps @ np.linalg.inv(root)[peak])[:, 0],
-            random.uniform(*box, (_ROAMING, 4)),
+            random.uniform(box[0], box[1], (_ROAMING, 4)),
         ]
     )
     places = places[atlas.holds(polar(places))]

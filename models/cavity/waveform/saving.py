@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import zarr
@@ -57,10 +58,10 @@ def read_atlas(folder: Path | str) -> Atlas:
         )
     except (DamagedRecordError, ValueError) as error:
         raise DamagedRecordError(f"{error}; restore it with {again}") from None
+    stored: dict[str, Any] = attributes | {name: np.asarray(group[name]) for name in _ARRAYS}
     low, high, floor = (attributes["reach"][key] for key in ("low", "high", "floor"))
     return Atlas(
         case=Case.model_validate(attributes["scenario"]),
         reach=Reach(tuple(low), tuple(high), tuple(map(tuple, floor))),
-        **{name: attributes[name] for name in _NUMBERS},
-        **{name: np.asarray(group[name]) for name in _ARRAYS},
+        **{name: stored[name] for name in (*_NUMBERS, *_ARRAYS)},
     )

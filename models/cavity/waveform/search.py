@@ -96,7 +96,7 @@ class Search:
             return self._frames[best]._replace(log_gain=self._log_gain + math.log(max(gain, 0.1)))
 
         order = misfit[:, 1:].min(axis=0).argsort()[:_SHORTLIST]
-        left, starts = self._places[order], []
+        left, starts = self._places[order], list[np.ndarray]()
         while len(left) and len(starts) < _STARTS:
             starts.append(left[0])
             left = left[np.linalg.norm(left[:, :3] - left[0, :3], axis=1) > self._apart]
