@@ -91,6 +91,14 @@ def test_the_order_of_the_columns_does_not_matter():
     assert np.array_equal(one, other)
 
 
+@pytest.mark.slow
+def test_folds_give_the_same_on_several_processes():
+    X, classes = slanted(40, features=3)
+    y = (classes == "failed").astype(int)
+    one, two = (nested_validation(QUICK, X, y, None, 2, 1, workers) for workers in (1, 2))
+    assert np.allclose(one.probabilities, two.probabilities)
+
+
 def test_a_model_that_is_asked_for_is_used():
     X, y = slanted(40, features=3)
     model = StabilityClassifier(1, 2, model="stacking_knn").fit(X, y)

@@ -1,7 +1,7 @@
 """Gaussian process regression: the paper's, and ours for tables of several earthquakes.
 
 scikit-learn's regressor gives the same likelihood, and the tests hold this one against it. Its
-gradient builds a matrix for each hyperparameter; this one builds none, and is many times faster.
+gradient builds a matrix for each hyperparameter; this one builds none.
 """
 
 from functools import cached_property

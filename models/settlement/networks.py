@@ -1,7 +1,7 @@
 """The paper's back-propagation (BP) network, alone and boosted, as forecasters of one point.
 
 scikit-learn's MLP can be trained the same way, and the tests hold this one against it. The study
-trains thousands of tiny networks, which the compiled loop does over a hundred times faster.
+trains thousands of tiny networks, which the compiled loop does far faster.
 """
 
 from typing import Self
