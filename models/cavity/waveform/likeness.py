@@ -55,7 +55,8 @@ class Likeness:
     def objection(self, match: Match) -> str | None:
         """Why the record is unlike the simulations, or None if it is not."""
         unexplained = math.sqrt(max(0, self.misfit**2 - self.most_noise**2))
-        if unexplained > min(math.hypot(_UNEXPLAINED, _OF_ECHO * self.echo), _MOST_UNEXPLAINED):
+        of_echo = _OF_ECHO * self.echo * match.setting.atlas.coarseness**0.5
+        if unexplained > min(math.hypot(_UNEXPLAINED, of_echo), _MOST_UNEXPLAINED):
             return (
                 f"the nearest simulation misses it by {self.misfit:.0%}, and the noise before the "
                 f"first wave is only {self.noise:.0%}"
