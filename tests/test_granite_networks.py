@@ -107,6 +107,10 @@ def test_the_unet_learns_from_half_labelled_images_and_takes_any_size(unet):
     assert unet.predict(np.zeros((1, 1, 3), np.float32)).shape == (1, 1)
 
 
+def test_the_papers_recipe_learns():
+    assert iou(PaperSegmenter(epochs=150).fit(*examples(range(8), (24, 24))), (24, 24)) > 0.7
+
+
 def test_tiles_join_without_seams(unet, monkeypatch):
     noise = np.random.default_rng(0).uniform(0, 0.7, (24, 300, 1)).astype(np.float32)
     whole = unet.predict(noise)
