@@ -35,7 +35,7 @@ def stiffness(ground: Ground) -> sparse.csr_array:
         ]
         for i in range(3)
     ]
-    lame, shear = ground.soil.lame_modulus, ground.soil.shear_modulus
+    lame, shear = ground.materials[0].lame_modulus, ground.materials[0].shear_modulus
     laplacian = parts[0][0] + parts[1][1] + parts[2][2]
     blocks = [
         [lame * parts[i][j] + shear * (parts[j][i] + (i == j) * laplacian) for j in range(3)]

@@ -4,18 +4,34 @@ import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
-from cyclopts import App, Parameter
+from cyclopts import App, CycloptsError, Parameter
 from cyclopts.validators import Number
+from rich.text import Text
 
 from karstwave import __version__
 from karstwave.cli import folders
 from karstwave.cli.output import AsJson, answer
+from karstwave.cli.solve import solve
 from karstwave.errors import KarstwaveError, in_words
+
+
+def _option_error(error: CycloptsError) -> Text:
+    """An error about an option, without the type names and links that pydantic adds."""
+    if not hasattr(error.__cause__, "errors"):
+        return Text(f"Error: {error}")
+    lines = []
+    for fault in error.__cause__.errors():  # type: ignore[union-attr]
+        option = "".join(f"--{name}: ".replace("_", "-") for name in fault["loc"][:1])
+        words = fault["msg"].removeprefix("Value error, ").removeprefix("Input ")
+        lines.append(f"Error: {option}{words}")
+    return Text("\n".join(lines))
+
 
 app = App(
     name="karstwave",
     help="Find karst cavities from a pile hammer's blow, with locators trained on simulated blows.",
     version=__version__,
+    error_formatter=_option_error,
     suppress_keyboard_interrupt=False,
     default_parameter=Parameter(negative=()),
 )
@@ -98,43 +114,7 @@ def serve(
     launch_serving(port, follow, scheduler, runs_at_once, announce)
 
 
-@app.command
-def solve(
-    scenario: Path, /, *, out: Path, threads: int | None = None, as_json: AsJson = False
-) -> None:
-    """Solve one blow over the scenario's list of cavities, without Prefect or Dask.
-
-    Args:
-        scenario: A scenario file. With no cavity in it, the ground is intact.
-        out: The .npz file to write.
-        threads: The default is the number of idle cores.
-    """
-    from karstwave.pipelines.capacity import free_cores, solve_bytes
-    from karstwave.scenario.files import load_scenario
-
-    settings = load_scenario(scenario)
-    if out.suffix.lower() != ".npz" or out.is_dir():
-        raise KarstwaveError(f"--out must name a file that ends in .npz, which {out} does not")
-    if threads is not None and threads < 1:
-        raise KarstwaveError("--threads must be 1 or more")
-    case = settings.case(*settings.cavity)
-    solve_bytes(case)
-    out.parent.mkdir(parents=True, exist_ok=True)  # fail now rather than after the solve
-    from karstwave.pipelines.solve import save_npz, solve
-
-    solution = solve(case, threads or free_cores())
-    save_npz(solution, out)
-    summary = solution.summary
-    words = (
-        f"Wrote {out}: {summary['elements']:,} elements and {summary['steps']:,} steps in "
-        f"{summary['solve_wall_s']:.1f} s; energy balances within {summary['energy_error']:.1%}."
-    )
-    if summary["penetration_m"] is not None:
-        words += f" The hammer sank {1000 * summary['penetration_m']:.1f} mm."
-    answer(summary, words, as_json)
-
-
-for command in (folders.status, folders.verify, folders.prune, folders.export, folders.mesh):
+for command in (solve, folders.status, folders.verify, folders.prune, folders.export, folders.mesh):
     app.command(command)
 app.command("karstwave.cli.locate:locate", help="Find a cavity in field records.")
 app.command("karstwave.cli.locate:plot", help="Plot a record, to show what was read from it.")

@@ -70,7 +70,8 @@ def mesh(folder: Path, case: str, /, *, out: Path, as_json: AsJson = False) -> N
         case: The case's name: intact, or offset, cover and diameter as in L4-H3-D6.
         out: A .vtu file for ParaView, or a .msh file for gmsh.
     """
-    from karstwave.pipelines.export import export_mesh, stored_mesh
+    from karstwave.pipelines.export import stored_mesh
+    from karstwave.pipelines.paraview import export_mesh
 
     export_mesh(stored_mesh(RunFolder(folder), case), out)
     answer({"file": str(out)}, f"Wrote {out}.", as_json)

@@ -1,6 +1,7 @@
 """The table that locators learn from: features and labels for every rotation of every ring."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -18,6 +19,26 @@ def surface_wave_arrival(case: Case) -> float:
     ratio = case.soil.poisson_ratio
     speed = case.soil.s_speed * (0.87 + 1.12 * ratio) / (1 + ratio)
     return case.source.launch_time + case.sensors.radius / speed
+
+
+def _every_cavity_turned(rings: xr.Dataset) -> dict[str, Any]:
+    """Each cavity's place, and the bearing of its length, in every rotation of every ring."""
+    if "cavity" not in rings.dims:
+        return {}
+    azimuth = rings.cavity_azimuth + rings.azimuth
+    place = rings.cavity_offset * np.exp(1j * np.radians(azimuth))
+    labels = {"x": place.real, "y": place.imag, "bearing": (azimuth + rings.cavity_trend) % 360}
+    labels |= {key: rings[f"cavity_{key}"] for key in ("cover", "diameter", "plunge", "roll")}
+    return {
+        f"cavity_{key}": (
+            ("case", "cavity"),
+            label.broadcast_like(azimuth)
+            .transpose("case", "sensor", "cavity")
+            .values.reshape(-1, rings.sizes["cavity"]),
+            {"units": "m" if key in LABELS else "degree"},
+        )
+        for key, label in labels.items()
+    }
 
 
 def expand_cases(
@@ -43,7 +64,9 @@ def expand_cases(
         for count in counts
     }
     return xr.Dataset(
-        features | {name: ("case", labels[:, i], {"units": "m"}) for i, name in enumerate(LABELS)},
+        features
+        | {name: ("case", labels[:, i], {"units": "m"}) for i, name in enumerate(LABELS)}
+        | _every_cavity_turned(rings),
         {
             "picks": np.array(PICKS, object),
             "feature": np.array(FEATURES, object),

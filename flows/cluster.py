@@ -27,6 +27,9 @@ _SETTINGS = {
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
 }
 
+# Dask has a handler of its own, and would repeat every line in Prefect's.
+logging.getLogger("distributed").propagate = False
+
 
 class Workers(NamedTuple):
     client: Client

@@ -99,5 +99,8 @@ def granite(
 
 
 STUDIES: dict[str, Flow[..., Any]] = {
-    study.__name__: study for study in (settlement, pillars, liquefaction, granite)
+    "settlement": settlement,
+    "pillars": pillars,
+    "liquefaction": liquefaction,
+    "granite": granite,
 }

@@ -8,13 +8,17 @@ share, are a model of their own, and the rest of the ground is meshed up to thei
 import math
 import os
 import sys
+from itertools import pairwise
 
 import gmsh
 import numpy as np
 
 from karstwave.lifetime import end_with_parent
+from karstwave.meshing import facets, sizes
 from karstwave.meshing.mesh import TOLERANCE
 from karstwave.meshing.plan import MeshPlan
+from karstwave.scenario.cavity import Cavity
+from karstwave.scenario.walls import Wall
 
 _OPTIONS = {
     "General.Terminal": 0,
@@ -27,6 +31,7 @@ _OPTIONS = {
     "Mesh.MeshOnlyEmpty": 1,
 }
 _TRIANGLE, _TETRAHEDRON = 2, 4
+_FINE_ENOUGH = 700  # triangles, for gmsh to take a wall as a smooth surface
 _INTERIOR = 0.9  # gmsh leaves edges inside volumes longer than those on surfaces
 
 occ, mesher = gmsh.model.occ, gmsh.model.mesh
@@ -61,21 +66,28 @@ def _lying_at(radius: float, dim: int) -> list[int]:
     ]
 
 
+def _set_sizes(plan: MeshPlan, surfaces: float, interior: float) -> None:
+    size_at = sizes.sizer(plan)
+    mesher.setSizeCallback(
+        lambda dim, _, x, y, z, __: size_at(x, y, z) * (interior if dim == 3 else surfaces)
+    )
+
+
 def _prepare(plan: MeshPlan, marks: list[Entity], interior: float) -> None:
     """Cut the model along `marks`, and set its sizes."""
     occ.fragment(occ.getEntities(3), marks)
     occ.synchronize()
-    size_at = plan.sizer()
-    mesher.setSizeCallback(
-        lambda dim, _, x, y, z, __: size_at(x, y, z) * (interior if dim == 3 else 1)
-    )
+    _set_sizes(plan, 1, interior)
     for curve in _lying_at(plan.footprint, 1) if plan.footprint else []:
         mesher.setTransfiniteCurve(curve, round(plan.footprint_sides * plan.share) + 1)
-    for radius in plan.bowls:
+    for radius in sizes.bowls(plan):
         for curve in _lying_at(radius, 1):  # evenly, so that both models agree
             mesher.setTransfiniteCurve(
                 curve,
-                1 + math.ceil(occ.getMass(1, curve) / plan.intact_size(radius * 0.8, radius * 0.6)),
+                1
+                + math.ceil(
+                    occ.getMass(1, curve) / sizes.intact_size(plan, radius * 0.8, radius * 0.6)
+                ),
             )
 
 
@@ -99,12 +111,12 @@ def _mesh_bowls(plan: MeshPlan) -> tuple[np.ndarray, np.ndarray]:
     """The tetrahedra of the bowls that this case has room for, and the triangles round them."""
     intact = plan.model_copy(update={"cavities": ()})
     gmsh.model.add("bowls")
-    for radius in intact.bowls:
+    for radius in sizes.bowls(intact):
         _bowl(plan, radius)
     _prepare(intact, _source(plan), _INTERIOR)
     mesher.generate(3)
-    tetrahedra, [surface] = _elements(_TETRAHEDRON), _lying_at(plan.bowls[-1], 2)
-    kept = np.linalg.norm(tetrahedra, axis=2).max(axis=1) < plan.bowls[-1] + TOLERANCE
+    tetrahedra, [surface] = _elements(_TETRAHEDRON), _lying_at(sizes.bowls(plan)[-1], 2)
+    kept = np.linalg.norm(tetrahedra, axis=2).max(axis=1) < sizes.bowls(plan)[-1] + TOLERANCE
     return tetrahedra[kept], _elements(_TRIANGLE, surface)
 
 
@@ -129,39 +141,114 @@ def _impose(triangles: np.ndarray, surface: int) -> None:
     mesher.addElementsByType(surface, _TRIANGLE, [], tags[corners])
 
 
-def _mesh_ground(plan: MeshPlan, round_bowls: np.ndarray | None, attempt: int) -> np.ndarray:
+def _facet(plan: MeshPlan, cavity: Cavity, attempt: int) -> Wall:
+    """A cavity's wall as triangles of the mesh's size, fitted to the interfaces."""
+    fine = cavity.wall
+    while len(fine.triangles) < _FINE_ENOUGH:
+        fine = fine.quartered()
+    if plan.mirrored:
+        fine = fine.keeping(fine.corners[..., 1].mean(axis=1) > 0)
+    gmsh.model.add("wall")
+    surface = gmsh.model.addDiscreteEntity(2)
+    mesher.addNodes(2, surface, np.arange(len(fine.points)) + 1, fine.points.ravel())
+    mesher.addElementsByType(surface, _TRIANGLE, [], fine.triangles.ravel() + 1)
+    # Keeping an STL file's sharp edges would give slivers, and can hang gmsh.
+    mesher.classifySurfaces(math.pi, forReparametrization=True)
+    mesher.createGeometry()
+    mesher.clear()
+    _set_sizes(plan, 0.93**attempt, 1)
+    mesher.generate(2)
+    points, triangles = np.unique(_elements(_TRIANGLE).reshape(-1, 3), axis=0, return_inverse=True)
+    gmsh.model.remove()
+    if plan.mirrored:
+        points[np.abs(points[:, 1]) < TOLERANCE, 1] = 0
+    wall = facets.with_volume(Wall(points, triangles.reshape(-1, 3)), fine.volume, plan.mirrored)
+    return facets.fitted_to(wall, [-depth for depth in plan.interfaces], plan.mirrored)
+
+
+def _faces(plan: MeshPlan, wall: Wall) -> list[Entity]:
+    """A wall's triangles as geometry, but for those that an interface already holds."""
+    heights = wall.corners[..., 2]
+    wall = wall.keeping(
+        ~((np.ptp(heights, axis=1) == 0) & np.isin(-heights[:, 0], plan.interfaces))
+    )
+    points = [occ.addPoint(*point) for point in wall.points]
+    edges, of_triangle = np.unique(np.sort(wall.edges), axis=0, return_inverse=True)
+    lines = np.array([occ.addLine(points[a], points[b]) for a, b in edges])
+    loops = map(occ.addCurveLoop, lines[of_triangle].reshape(-1, 3))
+    return [(2, occ.addPlaneSurface([loop])) for loop in loops]
+
+
+def _keep_edges_whole(walls: list[Wall]) -> None:
+    middles = np.concatenate([wall.points[wall.edges].mean(axis=1) for wall in walls])
+    for _, curve in gmsh.model.getEntities(1):
+        if _nearest(np.array([occ.getCenterOfMass(1, curve)]), middles)[1].all():
+            mesher.setTransfiniteCurve(curve, 2)
+
+
+def _layers(plan: MeshPlan, seamless: bool) -> list[Entity]:
+    """Half a cylinder has a seam on its axis, which can pass close by a corner of a cavity."""
+    angle = 2 * math.pi * (1 if seamless else plan.share)
+    layers = [
+        (3, occ.addCylinder(0, 0, -bottom, 0, 0, bottom - top, plan.radius, angle=angle))
+        for top, bottom in pairwise([0, *plan.interfaces, plan.depth])
+    ]
+    if not (seamless and plan.mirrored):
+        return layers
+    far = 2 * (plan.radius + plan.depth)
+    other_half = 3, occ.addBox(-far, -far, -far, 2 * far, far, 2 * far)
+    return occ.cut(layers, [other_half])[0]
+
+
+def _mesh_ground(
+    plan: MeshPlan, walls: list[Wall], round_bowls: np.ndarray | None, attempt: int
+) -> np.ndarray:
     """The tetrahedra outside the bowls."""
     gmsh.model.add("ground")
-    ground = (
-        3,
-        occ.addCylinder(
-            0, 0, -plan.depth, 0, 0, plan.depth, plan.radius, angle=2 * math.pi * plan.share
-        ),
-    )
-    hollows = [(3, occ.addSphere(*cavity.centre, cavity.radius)) for cavity in plan.cavities]
-    hollows += [_bowl(plan, radius) for radius in plan.bowls[-1:]]
+    ground = _layers(plan, seamless=attempt == 3)
+    hollows = [
+        (3, occ.addSphere(*cavity.centre, cavity.radius))
+        for cavity in plan.cavities
+        if sizes.is_round(plan, cavity)
+    ]
+    hollows += [_bowl(plan, radius) for radius in sizes.bowls(plan)[-1:]]
     if hollows:
-        occ.cut([ground], hollows)
-    source = [] if plan.bowls else _source(plan)
-    # Later attempts shake the mesh up, and the last does without the optimiser that can crash.
-    gmsh.option.setNumber("Mesh.OptimizeNetgen", attempt < 2)
-    _prepare(plan, [*source, _circle(plan, plan.ring_radius)], _INTERIOR * 0.97**attempt)
+        occ.cut(ground, hollows)
+    source = [] if sizes.bowls(plan) else _source(plan)
+    faces = [face for wall in walls for face in _faces(plan, wall)]
+    # Later attempts shake the mesh up, and one does without the optimiser that can crash.
+    gmsh.option.setNumber("Mesh.OptimizeNetgen", attempt != 2)
+    _prepare(plan, [*source, _circle(plan, plan.ring_radius), *faces], _INTERIOR * 0.97**attempt)
+    if walls:
+        _keep_edges_whole(walls)
     mesher.generate(1)
     if round_bowls is not None:
-        _impose(round_bowls, *_lying_at(plan.bowls[-1], 2))
+        _impose(round_bowls, *_lying_at(sizes.bowls(plan)[-1], 2))
     mesher.generate(3)
     return _elements(_TETRAHEDRON)
 
 
 def generate(plan: MeshPlan, attempt: int) -> dict[str, np.ndarray]:
-    """Corner points (n, 3) and tetrahedra (m, 4)."""
+    """Corner points (n, 3), tetrahedra (m, 4) and, with faceted cavities, `Mesh.within`."""
     gmsh.initialize(readConfigFiles=False)
     for name, value in _OPTIONS.items():
         gmsh.option.setNumber(name, value)
-    bowls, round_bowls = _mesh_bowls(plan) if plan.bowls else (np.empty((0, 4, 3)), None)
-    corners = np.concatenate([bowls, _mesh_ground(plan, round_bowls, attempt)])
+    bowls, round_bowls = _mesh_bowls(plan) if sizes.bowls(plan) else (np.empty((0, 4, 3)), None)
+    walls = {
+        number: _facet(plan, cavity, attempt)
+        for number, cavity in enumerate(plan.cavities, 1)
+        if not sizes.is_round(plan, cavity)
+    }
+    corners = np.concatenate([bowls, _mesh_ground(plan, [*walls.values()], round_bowls, attempt)])
     points, tetrahedra = np.unique(corners.reshape(-1, 3), axis=0, return_inverse=True)
-    return {"points": points, "tetrahedra": tetrahedra.reshape(-1, 4)}
+    arrays = {"points": points, "tetrahedra": tetrahedra.reshape(-1, 4)}
+    if walls:
+        centres = corners.mean(axis=1)
+        inside = [
+            number * facets.encloses(wall, centres, plan.mirrored) for number, wall in walls.items()
+        ]
+        arrays["within"] = np.max(inside, axis=0)
+    return arrays
 
 
 if __name__ == "__main__":

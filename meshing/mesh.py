@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from karstwave.meshing.plan import MeshPlan
+from karstwave.meshing.sizes import is_round
 
 # The corners of each edge, in the order of ten-node tetrahedra in VTK and scikit-fem.
 EDGES = np.array([[0, 1], [1, 2], [0, 2], [0, 3], [1, 3], [2, 3]])
@@ -36,11 +37,26 @@ def squeezes(corners: np.ndarray, bulges: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Mesh:
-    """Tetrahedra whose edges are straight, except that they follow cavity walls as parabolas."""
+    """Tetrahedra whose edges are straight, except that they follow round cavities as parabolas."""
 
     plan: MeshPlan
     points: np.ndarray  # (point, 3), m
     tetrahedra: np.ndarray  # (element, 4); each row ascends
+    within: np.ndarray | None = None  # (element): the cavity that each lies in, from 1; else 0
+
+    @property
+    def layer(self) -> np.ndarray:
+        """The index of each element's layer."""
+        return np.searchsorted(self.plan.interfaces, -self.points[self.tetrahedra, 2].mean(axis=1))
+
+    def hollowed(self) -> "Mesh":
+        """Without the elements inside empty cavities."""
+        if self.within is None:
+            return self
+        kept = np.array([True, *(bool(cavity.fill) for cavity in self.plan.cavities)])[self.within]
+        used, corners = np.unique(self.tetrahedra[kept], return_inverse=True)
+        within = self.within[kept] if self.within[kept].any() else None
+        return Mesh(self.plan, self.points[used], corners.reshape(-1, 4), within)
 
     @cached_property
     def bulges(self) -> np.ndarray:
@@ -50,7 +66,7 @@ class Mesh:
         """
         edges = self.tetrahedra[:, EDGES]
         bulges = np.zeros((*edges.shape[:-1], 3))
-        for cavity in self.plan.cavities:
+        for cavity in (one for one in self.plan.cavities if is_round(self.plan, one)):
             spokes = self.points - cavity.centre
             on_wall = np.abs(np.linalg.norm(spokes, axis=1) - cavity.radius) < TOLERANCE
             bent = on_wall[edges].all(axis=-1)

@@ -3,7 +3,6 @@
 import subprocess
 import sys
 import tempfile
-from contextlib import suppress
 
 import numpy as np
 
@@ -11,13 +10,15 @@ from karstwave.errors import MeshError
 from karstwave.meshing import quality
 from karstwave.meshing.mesh import Mesh
 from karstwave.meshing.plan import MeshPlan
+from karstwave.meshing.sizes import estimate_elements
 
-_ATTEMPTS = 3
+_ATTEMPTS = 4
+_GOOD_SHAPE = 0.18
 _SECONDS_PER_ELEMENT = 0.01  # a hundred times the usual, after which gmsh counts as hung
 
 
 def _run_gmsh(plan: MeshPlan, attempt: int) -> dict[str, np.ndarray]:
-    timeout = 120 + _SECONDS_PER_ELEMENT * plan.estimate_elements()
+    timeout = 120 + _SECONDS_PER_ELEMENT * estimate_elements(plan)
     with tempfile.TemporaryFile() as out:  # it has no name, so a killed process leaves nothing
         module = "karstwave.meshing.gmsh_process"
         try:
@@ -46,14 +47,23 @@ def _run_gmsh(plan: MeshPlan, attempt: int) -> dict[str, np.ndarray]:
 
 def _attempt(plan: MeshPlan, attempt: int) -> Mesh:
     raw = _run_gmsh(plan, attempt)
-    mesh = Mesh(plan, raw["points"], np.sort(raw["tetrahedra"], axis=1))
+    mesh = Mesh(plan, raw["points"], np.sort(raw["tetrahedra"], axis=1), raw.get("within"))
     quality.check(mesh)
-    return mesh
+    return mesh.hollowed()
 
 
 def build_mesh(plan: MeshPlan) -> Mesh:
     """The same mesh every time. Raises MeshError if no attempt gives one that is fit to solve."""
-    for attempt in range(_ATTEMPTS - 1):
-        with suppress(MeshError):
-            return _attempt(plan, attempt)
-    return _attempt(plan, _ATTEMPTS - 1)
+    # One flat element of rock or water slows a whole solve, so there it pays to try for better.
+    aim = _GOOD_SHAPE if plan.layers or any(one.fill for one in plan.cavities) else 0
+    fit: dict[float, Mesh] = {}
+    for attempt in range(_ATTEMPTS):
+        try:
+            mesh = _attempt(plan, attempt)
+            fit[quality.shapes(mesh).min()] = mesh
+        except MeshError:
+            if attempt == _ATTEMPTS - 1 and not fit:
+                raise
+        if fit and max(fit) >= aim:
+            break
+    return fit[max(fit)]

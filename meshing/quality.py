@@ -6,10 +6,12 @@ import numpy as np
 
 from karstwave.errors import MeshError
 from karstwave.meshing.mesh import EDGES, TOLERANCE, Mesh, squeezes
+from karstwave.meshing.sizes import intact_size, is_round
 
 LEAST_SHAPE = 0.1
 LEAST_JACOBIAN = 0.1
 MOST_VOLUME_ERROR = 0.02
+MOST_CAVITY_ERROR = 0.1  # of a faceted cavity's volume, which fitting it to interfaces changes
 
 
 def shapes(mesh: Mesh) -> np.ndarray:
@@ -23,7 +25,7 @@ def measure(mesh: Mesh) -> dict[str, float]:
     """The worst shape, the worst squeeze of a curved element, and the error in the total volume."""
     plan, volumes = mesh.plan, mesh.signed_volumes()
     squeeze = squeezes(mesh.points[mesh.tetrahedra[mesh.curved]], mesh.bulges[mesh.curved])
-    hollow = sum(math.pi / 6 * cavity.diameter**3 for cavity in plan.cavities)
+    hollow = sum(math.pi / 6 * cavity.diameter**3 for cavity in plan.cavities if not cavity.fill)
     expected = plan.share * (math.pi * plan.radius**2 * plan.depth - hollow)
     return {
         "worst_shape": float(shapes(mesh).min()),
@@ -41,13 +43,34 @@ def cracked_faces(mesh: Mesh) -> int:
     lone = faces[differs[:-1] & differs[1:]]
     offsets = [z, z + plan.depth, np.hypot(x, y) - plan.radius, *([y] if plan.mirrored else [])]
     offsets += [
-        np.linalg.norm(mesh.points - one.centre, axis=1) - one.radius for one in plan.cavities
+        np.linalg.norm(mesh.points - one.centre, axis=1) - one.radius
+        for one in plan.cavities
+        if is_round(plan, one)
     ]
     return int((~(np.abs(offsets) < TOLERANCE)[:, lone].all(axis=2).any(axis=0)).sum())
 
 
-def check(mesh: Mesh) -> None:
-    """Raises MeshError for a sliver, a tangled element, a crack or missing ground."""
+def _check_regions(whole: Mesh) -> None:
+    plan, depths = whole.plan, -whole.points[whole.tetrahedra, 2]
+    for depth in plan.interfaces:
+        if (
+            (depths.min(axis=1) < depth - TOLERANCE) & (depths.max(axis=1) > depth + TOLERANCE)
+        ).any():
+            raise MeshError(f"some elements straddle the interface at {depth:g} m")
+    for number, cavity in enumerate(plan.cavities, 1):
+        if not is_round(plan, cavity):
+            volume = np.abs(whole.signed_volumes())[whole.within == number].sum()
+            error = volume / (plan.share * math.pi / 6 * cavity.diameter**3) - 1
+            if not abs(error) <= MOST_CAVITY_ERROR:
+                raise MeshError(f"the volume of cavity[{number}] is off by {error:.0%}")
+
+
+def check(whole: Mesh) -> None:
+    """Raises MeshError for a sliver, a tangled element, a crack or missing ground.
+
+    `whole` still has the elements inside its faceted cavities.
+    """
+    mesh = whole.hollowed()
     if not len(mesh.tetrahedra):
         raise MeshError("the mesh is empty")
     worst_shape, worst_jacobian, volume_error = measure(mesh).values()
@@ -59,9 +82,10 @@ def check(mesh: Mesh) -> None:
         raise MeshError(
             f"a curved element is squeezed to {worst_jacobian:.2f}; the limit is {LEAST_JACOBIAN}"
         )
-    if cracks := cracked_faces(mesh):
+    if cracks := cracked_faces(whole):
         raise MeshError(f"the mesh has a crack of {cracks} faces")
+    _check_regions(whole)
     # The far boundary is a coarse polygon, which falls short of the cylinder.
-    chord = mesh.plan.intact_size(mesh.plan.radius, mesh.plan.depth) / mesh.plan.radius
+    chord = intact_size(mesh.plan, mesh.plan.radius, mesh.plan.depth) / mesh.plan.radius
     if not volume_error <= MOST_VOLUME_ERROR + chord**2 / 6:
         raise MeshError(f"the mesh's volume is off by {volume_error:.1%}")

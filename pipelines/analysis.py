@@ -18,6 +18,7 @@ from karstwave.models.cavity.waveform.saving import ATLAS, write_atlas
 from karstwave.models.saving import model_bytes
 from karstwave.pipelines.jobs import Failure, Job, Runner, log, with_progress
 from karstwave.pipelines.locator_study import HeldOut, chart_job, locator_metrics
+from karstwave.pipelines.ring_study import compare_rings
 from karstwave.reports.campaign import Findings, campaign_report, featured_ring
 from karstwave.scenario.case import Case
 from karstwave.scenario.settings import Learning, Scenario
@@ -111,6 +112,7 @@ def derive_results(
         "solves": solve_metrics(solutions),
         "paper": paper_metrics(scenario, cases, [row for row, _ in outcomes.values()], baselines),
         "locator": locator_metrics(atlas, held_out, predicted, runner),
+        "rings": compare_rings(scenario, rings, solutions, runner),
     }
     log.info("Writing the report.")
     shown = featured_ring(rings)

@@ -8,6 +8,7 @@ import psutil
 
 from karstwave.errors import ScenarioError
 from karstwave.meshing.plan import MeshPlan
+from karstwave.meshing.sizes import estimate_elements
 from karstwave.scenario.case import Case
 from karstwave.scenario.compute import Compute
 
@@ -55,7 +56,7 @@ def solve_bytes(case: Case, memory: float | None = None) -> float:
     `memory` is what there is; by default, this machine's.
     """
     plan = MeshPlan.for_case(case)
-    elements, memory = plan.estimate_elements(), memory or memory_bytes()
+    elements, memory = estimate_elements(plan), memory or memory_bytes()
     needed = _BYTES_PER_PROCESS + _BYTES_PER_ELEMENT * elements
     if needed > memory or elements > MOST_ELEMENTS:
         limit = (
@@ -63,7 +64,9 @@ def solve_bytes(case: Case, memory: float | None = None) -> float:
             if needed > memory
             else f"the limit is {MOST_ELEMENTS:,} elements"
         )
-        band = "lower sensors.lowpass" if case.source.kind == "hammer" else "raise source.width"
+        band = (
+            "raise source.width" if case.source.kind == "force" else "set a lower sensors.lowpass"
+        )
         draft = "" if case.mesh.accuracy == "draft" else ', use a coarser mesh.accuracy ("draft")'
         raise ScenarioError(
             f"the mesh is too large: case {case.name} needs about {elements:,} elements and "

@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
-from karstwave.pipelines.survey import Survey, survey, with_table_read
+from karstwave.pipelines.inputs import with_files_read
+from karstwave.pipelines.survey import Survey, survey
 from karstwave.scenario.settings import Scenario
 from karstwave.store.folder import RunFolder
 
@@ -19,7 +20,7 @@ def claim(scenario: Scenario, out: Path | str, *, solving_here: bool = True) -> 
     Claims nest, so that a command can hold the folder while Prefect starts, and the flow need not
     check every stored byte again.
     """
-    folder, scenario, held = RunFolder(Path(out)), with_table_read(scenario), _held.get()
+    folder, scenario, held = RunFolder(Path(out)), with_files_read(scenario), _held.get()
     if held and (held.folder.path.absolute(), held.scenario) == (folder.path.absolute(), scenario):
         yield held
         return

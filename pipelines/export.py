@@ -2,20 +2,16 @@
 
 from pathlib import Path
 
-import meshio
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from karstwave.errors import KarstwaveError
-from karstwave.meshing.mesh import EDGES, Mesh
+from karstwave.meshing.mesh import Mesh
 from karstwave.store.files import write_atomically
 from karstwave.store.folder import CASES, RINGS, RunFolder
 from karstwave.store.records import read_mesh
 from karstwave.store.seal import check_seal
-
-_FORMATS = {".vtu": "vtu", ".msh": "gmsh22"}
-_MIRRORED = [1, 0, 2, 3, 4, 6, 5, 8, 7, 9]  # ten nodes, with the first two corners swapped
 
 
 def stored_mesh(folder: RunFolder, name: str) -> Mesh:
@@ -29,29 +25,6 @@ def stored_mesh(folder: RunFolder, name: str) -> Mesh:
     return read_mesh(folder, meshes[name])
 
 
-def export_mesh(mesh: Mesh, path: Path) -> None:
-    """Write ten-node tetrahedra, so that cavity walls keep their curve."""
-    if path.suffix.lower() not in _FORMATS:
-        raise KarstwaveError(f"{path}: end the name in .vtu for ParaView, or .msh for gmsh")
-    _, first, middles = np.unique(
-        mesh.tetrahedra[:, EDGES].reshape(-1, 2), axis=0, return_index=True, return_inverse=True
-    )
-    points = np.vstack(
-        [mesh.points, mesh.positions(np.eye(4)[EDGES].mean(axis=1)).reshape(-1, 3)[first]]
-    )
-    cells = np.hstack([mesh.tetrahedra, len(mesh.points) + middles.reshape(-1, 6)])
-    cells = np.where(mesh.signed_volumes()[:, None] > 0, cells, cells[:, _MIRRORED])
-    tags = {name: [np.ones(len(cells), np.int32)] for name in ("gmsh:physical", "gmsh:geometrical")}
-    path.parent.mkdir(parents=True, exist_ok=True)
-    meshio.write_points_cells(
-        path,
-        points,
-        [("tetra10", cells)],
-        cell_data=tags,
-        file_format=_FORMATS[path.suffix.lower()],
-    )
-
-
 def cases_table(folder: RunFolder) -> pd.DataFrame:
     """A row for each expanded case. Features are named as in `n6_s1_raw_trough_time`."""
     if not folder.manifest().results:
@@ -61,7 +34,13 @@ def cases_table(folder: RunFolder) -> pd.DataFrame:
     rings, cases = (xr.open_zarr(folder.path / name, chunks=None) for name in (RINGS, CASES))
     columns = {"data": "synthetic", "solve": rings.solve.values[cases.ring.values].astype(object)}
     columns |= {name: cases[name].values for name in ("rotation", "x", "y", "cover", "diameter")}
-    for features in sorted((one for one in cases.values() if one.ndim > 1), key=np.size):
+    for cavity in range(cases.sizes.get("cavity", 0)):
+        columns |= {
+            str(name).replace("_", f"{cavity + 1}_"): label.values[:, cavity]
+            for name, label in cases.items()
+            if "cavity" in label.dims
+        }
+    for features in sorted((one for one in cases.values() if "feature" in one.dims), key=np.size):
         values, count = features.values, features.shape[1]
         for sensor, picks, feature in np.ndindex(values.shape[1:]):
             name = f"{cases.picks.values[picks]}_{cases.feature.values[feature]}"

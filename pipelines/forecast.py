@@ -5,6 +5,7 @@ from collections.abc import Callable
 from statistics import fmean
 
 from karstwave.meshing.plan import MeshPlan
+from karstwave.meshing.sizes import estimate_elements
 from karstwave.pipelines.outcome import Outcome
 from karstwave.pipelines.survey import Entry, Survey
 from karstwave.scenario.case import Case
@@ -13,6 +14,7 @@ from karstwave.scenario.case import Case
 _MESH_SECONDS, _MESH_SECONDS_PER_ELEMENT = 0.6, 9e-5
 _SET_UP_SECONDS_PER_ELEMENT = 7e-5
 _SECONDS_PER_CROSSING = 1.4e-5  # of one element by a P wave
+_FAST_SHARE = 0.09
 _TRAINING_SECONDS_PER_CASE = 0.015  # for each rotation of each ring
 _START_SECONDS = 20
 _MESH_BYTES_PER_ELEMENT = 14
@@ -28,18 +30,22 @@ def in_words(seconds: float) -> str:
 
 
 def mesh_seconds(case: Case) -> float:
-    return _MESH_SECONDS + _MESH_SECONDS_PER_ELEMENT * MeshPlan.for_case(case).estimate_elements()
+    return _MESH_SECONDS + _MESH_SECONDS_PER_ELEMENT * estimate_elements(MeshPlan.for_case(case))
 
 
 def solve_seconds(case: Case) -> float:
     plan = MeshPlan.for_case(case)
-    crossings = case.soil.p_speed * case.sensors.duration / plan.surface_size
+    layers = [layer for _, layer in case.soil.strata[: len(plan.layers) or 1]]
+    speeds = [one.p_speed for one in (*layers, *(each.fill for each in case.cavity if each.fill))]
+    # The fastest material has few elements, and only they take short steps.
+    speed = case.soil.p_speed + _FAST_SHARE * (max(speeds) - case.soil.p_speed)
+    crossings = speed * case.sensors.duration / plan.surface_size
     each = _SET_UP_SECONDS_PER_ELEMENT + _SECONDS_PER_CROSSING * crossings
-    return each * plan.estimate_elements()
+    return each * estimate_elements(plan)
 
 
 def _mesh_bytes(case: Case) -> float:
-    return _MESH_BYTES_PER_ELEMENT * MeshPlan.for_case(case).estimate_elements()
+    return _MESH_BYTES_PER_ELEMENT * estimate_elements(MeshPlan.for_case(case))
 
 
 def _total(cost: Callable[[Case], float], entries: list[Entry]) -> float:

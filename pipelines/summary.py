@@ -19,11 +19,27 @@ def _hit_rates(trial: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _held_out(row: dict[str, Any]) -> dict[str, Any]:
+    return {"model": row["model"], "sensors": row["sensors"], "noise": f"{row['noise']:.0%}"} | {
+        key.replace("_", " "): f"{rate['rate']:.0%} of {rate['of']}"
+        for key, rate in row.items()
+        if isinstance(rate, dict)
+    }
+
+
 def summarise(work: Survey) -> Outcome:
     """What a run that began with `work` left has made."""
     folder = work.folder
-    paper, report = json.loads((folder.path / METRICS).read_text())["paper"], folder.path / REPORT
-    lines = [f"Report: {report}"]
+    metrics, report = json.loads((folder.path / METRICS).read_text()), folder.path / REPORT
+    paper, lines = metrics["paper"], [f"Report: {report}"]
+    held_out = [_held_out(row) for row in metrics["locator"]["scores"]]
+    for row in held_out:
+        if (row["model"], row["sensors"], row["noise"]) == ("waveform", 6, "5%") and row.get(
+            "within 2m"
+        ):
+            lines.append(
+                f"Waveform locator, six sensors, 5% noise, within 2 m: {row['within 2m']} held-out cavities."
+            )
     if paper["knn_6_sensors_within_2m"] is not None:
         lines.append(
             f"KNN, six sensors, within 2 m: {paper['knn_6_sensors_within_2m']:.1%} by the paper's "
@@ -36,5 +52,6 @@ def summarise(work: Survey) -> Outcome:
         if (trial["features"], trial["picks"]) == ("A", "raw")
         and trial["neighbours"] in (None, work.scenario.models.neighbours)
     ]
-    tables = {"Solves": [counts], "Hit rates of the paper's locators, on synthetic blows": rates}
+    tables = {"Solves": [counts], "Hit rates of the picks, on synthetic blows": rates}
+    tables |= {"All locators on synthetic held-out blows": held_out} if held_out else {}
     return Outcome(counts | {"report": str(report)}, "\n".join(lines), report, tables)

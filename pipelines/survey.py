@@ -11,10 +11,10 @@ from karstwave import __version__
 from karstwave.errors import ScenarioError, StoreError
 from karstwave.meshing.plan import MeshPlan
 from karstwave.pipelines.capacity import memory_bytes, solve_bytes
-from karstwave.pipelines.jobs import log
-from karstwave.scenario.case import Case, digest
-from karstwave.scenario.files import parse_scenario
+from karstwave.pipelines.inputs import with_files_read
+from karstwave.scenario.case import Case
 from karstwave.scenario.locator_cases import locator_cases
+from karstwave.scenario.section import digest
 from karstwave.scenario.settings import Scenario
 from karstwave.store.folder import Manifest, RunFolder
 from karstwave.store.seal import damage_in
@@ -35,7 +35,7 @@ class Entry(NamedTuple):
 @dataclass(frozen=True)
 class Survey:
     folder: RunFolder
-    scenario: Scenario  # with its table read
+    scenario: Scenario  # with its files read
     training: list[Case]  # the intact one first
     entries: list[Entry]  # those, and the locator's
     manifest: Manifest  # as it will be before results are derived
@@ -76,24 +76,16 @@ class Survey:
         return "\n".join(lines)
 
 
-def with_table_read(scenario: Scenario) -> Scenario:
-    """`scenario`, with the rows of `campaign.table` listed in it, so that it needs no file."""
-    if not scenario.campaign.table:
-        return scenario
-    from karstwave.readers.cavities import read_cavities
-
-    cavities, notes = read_cavities(scenario.campaign.table)
-    for note in notes:
-        log.warning(note)
-    listed = {"table": "", "offsets": (), "extra": (*cavities, *scenario.campaign.extra)}
-    return parse_scenario(dict(scenario) | {"campaign": dict(scenario.campaign) | listed})
-
-
 def _changes(old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]:
-    for table in Case.model_fields.keys() - {"cavity"}:
-        for key, value in new[table].items():
-            if (was := old.get(table, {}).get(key, value)) != value:
-                yield f"{table}.{key} has changed from {was} to {value}"
+    tables = {
+        name: [*old.get(name, {}), *new[name]] for name in Case.model_fields.keys() - {"cavity"}
+    }
+    for table, keys in (tables | {"campaign": ["shape", "companions", "vary", "seed"]}).items():
+        for key in set(keys):
+            was, now = old.get(table, {}).get(key), new[table].get(key)
+            if was != now:
+                short = all(isinstance(value, str | float | int) for value in (was, now))
+                yield f"{table}.{key} has changed" + (f" from {was} to {now}" if short else "")
 
 
 def _reasons(
@@ -111,7 +103,7 @@ def _reasons(
         if last and entry.name not in before:
             return "a new case"
         if last and before[entry.name] != entry.solve:
-            return changes or "the solver's version or the seed has changed"
+            return changes or "the solver's version has changed"
         return "missing" if last and last.results else "not solved yet"
 
     return {entry.name: why for entry in entries if (why := reason(entry))}
@@ -129,7 +121,7 @@ def _check_rings_fit(scenario: Scenario, count: int) -> None:
 
 def survey(scenario: Scenario, out: Path | str, *, solving_here: bool = True) -> Survey:
     """Check the campaign, and every stored byte that it would reuse. Raises KarstwaveError."""
-    folder, scenario = RunFolder(out), with_table_read(scenario)
+    folder, scenario = RunFolder(out), with_files_read(scenario)
     training = scenario.campaign_cases()
     folder.check_usable()
     _check_rings_fit(scenario, len(training))

@@ -6,9 +6,9 @@ import numpy as np
 from pydantic import ValidationError
 
 from karstwave.errors import InputError
-from karstwave.readers.names import key_of
-from karstwave.readers.tables import Column, read_table
-from karstwave.scenario.physics import Cavity
+from karstwave.readers.tables import read_table
+from karstwave.readers.units import in_units
+from karstwave.scenario.cavity import Cavity
 from karstwave.scenario.settings import MOST_CASES
 
 _NAMES = {
@@ -16,15 +16,7 @@ _NAMES = {
     "cover": ("cover", "埋深", "顶板厚度"),
     "diameter": ("diameter", "直径", "洞径"),
 }
-_METRES = {"": 1, "m": 1, "米": 1, "cm": 0.01, "厘米": 0.01, "mm": 1e-3, "毫米": 1e-3, "ft": 0.3048}
-
-
-def _metres(column: Column) -> np.ndarray:
-    if key_of(column.unit) not in _METRES:
-        raise InputError(
-            f"{column.source}: column '{column.name}' is in {column.unit}; use m, cm, mm or ft"
-        )
-    return column.numbers() * _METRES[key_of(column.unit)]
+_METRES = {"m": 1, "米": 1, "cm": 0.01, "厘米": 0.01, "mm": 1e-3, "毫米": 1e-3, "ft": 0.3048}
 
 
 def read_cavities(path: Path | str) -> tuple[list[Cavity], tuple[str, ...]]:
@@ -33,8 +25,8 @@ def read_cavities(path: Path | str) -> tuple[list[Cavity], tuple[str, ...]]:
     if len(table) > MOST_CASES:
         raise InputError(f"{table.source} has {len(table)} rows, and the limit is {MOST_CASES}")
     columns = {key: table.column(*names) for key, names in _NAMES.items()}
-    cavities = []
-    for index, row in enumerate(np.transpose([*map(_metres, columns.values())]).tolist()):
+    rows, cavities = np.transpose([in_units(one, _METRES) for one in columns.values()]), []
+    for index, row in enumerate(rows.tolist()):
         try:
             cavities.append(Cavity(**dict(zip(columns, row, strict=True))))
         except ValidationError as error:

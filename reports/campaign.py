@@ -125,6 +125,9 @@ def campaign_report(found: Findings) -> str:
             drawn["comparison"] = locator_figures.comparison_figure(
                 scores, featured_layout(settings), settings.tolerances
             )
+        if found.metrics["rings"]:
+            radii = found.scenario.sensors.distances
+            drawn["rings"] = trace_figures.rings_figure(radii, found.intact, found.solution)
         figures = {name: png_uri(figure) for name, figure in drawn.items()}
     column = _column(found)
     return render(
@@ -150,5 +153,6 @@ def campaign_report(found: Findings) -> str:
         },
         column={key: float(column[key][0]) for key in ("offset", "diameter")},
         summary=found.solution.summary,
+        mirrored=found.mesh.plan.mirrored,
         quality=quality.measure(found.mesh),
     )

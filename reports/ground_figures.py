@@ -46,6 +46,17 @@ def mesh_figure(mesh: Mesh, azimuth: np.ndarray) -> Figure:
     figure, plan = new_figure(2.9), mesh.plan
     section, surface = figure.subplots(1, 2)
     _draw_faces(section, mesh, _section(mesh), 2)
+    for depth in plan.interfaces:
+        section.axhline(-depth, color=INK, lw=0.9, ls="--")
+    for cavity in (one for one in plan.cavities if one.fill):
+        wall = cavity.wall
+        ends = wall.points[wall.edges]
+        section.plot(
+            *ends[ends[:, 0, 1] * ends[:, 1, 1] <= 0].mean(axis=1)[:, ::2].T,
+            ".",
+            color=ORANGE,
+            ms=1.5,
+        )
     section.plot([-plan.ring_radius, plan.ring_radius], [0, 0], "v", color=BLUE, clip_on=False)
     section.plot([-plan.footprint, plan.footprint], [0, 0], color=ORANGE, lw=5, clip_on=False)
     section.set(title="Section through the hammer and the cavity", ylabel="z (m)")

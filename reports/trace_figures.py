@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from karstwave.features.picks import pick
 from karstwave.reports.page import BLUE, GREY, INK, ORANGE, new_figure
+from karstwave.solver.solution import Solution
 
 
 def picks_figure(ring: xr.Dataset, intact: np.ndarray, count: int) -> Figure:
@@ -72,4 +73,17 @@ def ray_figure(picked: np.ndarray, ray: np.ndarray, cover: np.ndarray) -> Figure
     axes.set(xlabel="reflection time by ray theory (ms)", ylabel="picked second peak (ms)")
     axes.legend(loc="lower right")
     figure.colorbar(dots, label="cover (m)", pad=0.01)
+    return figure
+
+
+def rings_figure(radii: list[float], intact: Solution, hollow: Solution) -> Figure:
+    """Sensor 0's radial trace at each of `radii` (m), with a cavity and without."""
+    figure = new_figure(2.8)
+    panels = figure.subplots(1, len(radii), sharey=True)
+    for axes, index in zip(panels, np.argsort(radii), strict=True):
+        axes.plot(1000 * intact.time, intact.rings[index][0, 0], color=GREY, label="intact ground")
+        axes.plot(1000 * hollow.time, hollow.rings[index][0, 0], color=INK, label="with the cavity")
+        axes.set(title=f"{radii[index]:g} m", xlabel="time (ms)")
+    panels[0].set_ylabel("radial acceleration (m/s²)")
+    panels[-1].legend()
     return figure

@@ -1,24 +1,15 @@
 """One solve's inputs, and the identity under which its results are stored."""
 
-import hashlib
 import itertools
-import json
-import math
 from typing import Any, Self
 
 from pydantic import Field
 from pydantic import model_validator as rule
 
-from karstwave.scenario.physics import (
-    THINNEST_WALL,
-    Cavity,
-    Hammer,
-    Meshing,
-    Section,
-    Sensors,
-    Soil,
-    Source,
-)
+from karstwave.scenario.cavity import THINNEST_WALL, Cavity
+from karstwave.scenario.physics import Hammer, Meshing, Sensors, Source
+from karstwave.scenario.section import Section, digest
+from karstwave.scenario.soil import Soil
 
 # Raise this whenever a change to meshing/ or solver/ changes any ring.
 SOLVER_VERSION = 1
@@ -43,9 +34,10 @@ class Case(Section):
                     "sensors.lowpass = 0 cannot be used with a hammer, as unfiltered impact "
                     "accelerations do not converge; set a frequency such as 20"
                 )
-            if self.sensors.radius < 2 * self.source.diameter:
+            if (nearest := min(self.sensors.distances)) < 2 * self.source.diameter:
+                what = "sensors.radius" if nearest == self.sensors.radius else "the nearest sensor"
                 raise ValueError(
-                    f"sensors.radius ({self.sensors.radius:g} m) is too close to the hammer; "
+                    f"{what} ({nearest:g} m) is too close to the hammer; "
                     f"make it at least twice source.diameter, {2 * self.source.diameter:g} m"
                 )
         return self
@@ -53,7 +45,7 @@ class Case(Section):
     @rule(mode="after")
     def _cavities_stay_apart(self) -> Self:
         for (i, one), (j, other) in itertools.combinations(enumerate(self.cavity, 1), 2):
-            if math.dist(one.centre, other.centre) < one.radius + other.radius + THINNEST_WALL:
+            if not one.stl and not other.stl and one.gap_to(other) < THINNEST_WALL - 1e-9:
                 raise ValueError(
                     f"cavity[{i}] and cavity[{j}] overlap or nearly touch; "
                     f"leave {THINNEST_WALL} m or more of soil between them"
@@ -67,19 +59,19 @@ class Case(Section):
     @property
     def mirrored(self) -> bool:
         """Whether only the half y >= 0 is solved."""
-        return self.mesh.mirror and all(cavity.centre[1] == 0 for cavity in self.cavity)
+        return self.mesh.mirror and all(cavity.is_symmetric for cavity in self.cavity)
 
     @property
     def identity(self) -> str:
         """A hash of every input that changes the ring, and of the solver's version."""
-        inputs = self.model_dump(
-            mode="json",
-            include=set(Case.model_fields),
-            exclude={"soil": _STRENGTH} if self.soil.model == "elastic" else None,
-        )
-        return digest({"solver": SOLVER_VERSION, **inputs})
+        inputs = self.model_dump(mode="json", include=set(Case.model_fields))
+        return digest({"solver": SOLVER_VERSION, **_without_idle_strength(inputs)})
 
 
-def digest(value: Any) -> str:
-    """A short, stable hash of anything that JSON can hold."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+def _without_idle_strength(value: Any) -> Any:
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        return [*map(_without_idle_strength, value)]
+    if isinstance(value, dict):
+        idle = _STRENGTH if value.get("model") == "elastic" else set()
+        return {key: _without_idle_strength(value[key]) for key in value.keys() - idle}
+    return value

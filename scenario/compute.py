@@ -9,7 +9,7 @@ from pydantic import model_validator as rule
 
 from karstwave.errors import ScenarioError
 from karstwave.scenario.files import read_toml, validated
-from karstwave.scenario.physics import Real, Section, Whole
+from karstwave.scenario.section import Real, Section, Whole
 
 # These go into a job script, where a space or a new line would make them a command.
 _Word = Annotated[str, Field(pattern=r"^([\w.@:,/+][\w.@:,/+-]*)?$")]

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import re
 import tomllib
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,9 +11,13 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from karstwave.errors import ScenarioError
-from karstwave.scenario.physics import Cavity, Force, Hammer, Section
+from karstwave.scenario.cavity import Cavity, Shape, Surface
+from karstwave.scenario.physics import Force, Hammer, History
 from karstwave.scenario.presets import PRESETS
+from karstwave.scenario.section import Section
 from karstwave.scenario.settings import Scenario
+from karstwave.scenario.soil import Fill, Layer
+from karstwave.scenario.variation import Variation
 
 _Model = TypeVar("_Model", bound=Section)
 _LARGEST_FILE = 5_000_000  # bytes
@@ -20,12 +25,16 @@ _MOST_FAULTS = 10
 _TABLES: dict[str, type[Section]] = {
     name: type(table) for name, table in Scenario() if isinstance(table, Section)
 }
+_SOURCES: dict[str, type[Section]] = {"hammer": Hammer, "force": Force, "history": History}
 _KEYS: dict[str, type[Section]] = {
     **_TABLES,
-    "hammer": Hammer,
-    "force": Force,
-    "cavity": Cavity,
-    "extra": Cavity,
+    **_SOURCES,
+    **dict.fromkeys(["cavity", "extra", "companions"], Cavity),
+    "below": Layer,
+    "fill": Fill,
+    "shape": Shape,
+    "surface": Surface,
+    "vary": Variation,
 }
 _TOML_WORDS = {
     "tuple_type": "should be a list, in [square brackets] or as [[double-bracket]] tables",
@@ -41,11 +50,18 @@ def load_scenario(path: Path | str | None = None, preset: str | None = None) -> 
     """The scenario in a TOML file, or the default one, with a preset's keys on top."""
     if not path:
         return parse_scenario({}, preset=preset)
-    tables = read_toml(Path(path))
-    match tables:
-        case {"campaign": {"table": str(name)} as campaign} if name:
-            campaign["table"] = str(Path(path).absolute().parent / name)
+    tables = _anchored(read_toml(Path(path)), Path(path).absolute().parent)
     return parse_scenario(tables, str(path), preset)
+
+
+def _anchored(value: Any, folder: Path, key: str = "") -> Any:
+    """`value`, with the names of the files in it starting from `folder`."""
+    if isinstance(value, dict):
+        return {key: _anchored(each, folder, key) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_anchored(each, folder) for each in value]
+    names_a_file = key in ("table", "stl") and isinstance(value, str) and value
+    return str(folder / Path(value).expanduser()) if names_a_file else value
 
 
 def parse_scenario(
@@ -67,7 +83,7 @@ def validated(model: type[_Model], tables: dict[str, Any], origin: str) -> _Mode
     try:
         return model.model_validate(tables)
     except ValidationError as error:
-        keys = {"": model, **_KEYS}
+        keys: dict[str, type[Section]] = {"": model, **_KEYS}
         faults = [_explain(fault, keys) for fault in error.errors()[:_MOST_FAULTS]]
         raise ScenarioError("\n  ".join([f"{origin} is not valid:", *faults])) from None
 
@@ -92,11 +108,13 @@ def _explain(fault: ErrorDetails, keys: dict[str, type[Section]]) -> str:
     path = "".join(
         f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in fault["loc"]
     )
-    key = path.replace(".source.hammer", ".source").replace(".source.force", ".source").lstrip(".")
+    key = re.sub(r"^\.source\.\w+", ".source", path).lstrip(".")
     if fault["type"] == "extra_forbidden":
         return f"{key}: unknown key; {_suggest(names[-1], names[-2], keys[names[-2]])}"
     if fault["type"] == "value_error":
         return f"{key}: {fault['ctx']['error']}".removeprefix(": ")
+    if fault["type"] == "missing":
+        return f"{key} is missing"
     wrong = _TOML_WORDS.get(fault["type"], fault["msg"].removeprefix("Input "))
     field = keys[names[-2]].model_fields.get(names[-1])
     choice = fault["type"] == "literal_error"  # its message lists the choices already
@@ -109,8 +127,8 @@ def _suggest(key: str, table: str, model: type[Section]) -> str:
     known = list(model.model_fields)
     for close in difflib.get_close_matches(key.lower(), known, n=1, cutoff=0.7):
         return f"did you mean {close}?"
-    for other in ("hammer", "force"):
-        if table in ("hammer", "force") and key in _KEYS[other].model_fields:
+    for other, source in _SOURCES.items():
+        if table in _SOURCES and key in source.model_fields:
             return f'it needs kind = "{other}"'
     homes = [f"[{name}]" for name, section in _TABLES.items() if key in section.model_fields]
     if homes and (table or model is Scenario):
@@ -132,4 +150,8 @@ def default_scenario_text() -> str:
         text += ["", f"# {section.__doc__}", f"[{name}]", *lines(section())]
     text += ["", "# For `karstwave solve`: one table for each cavity, or none for intact ground."]
     text += [f"# {line}" for line in ["[[cavity]]", *lines(Cavity())]]
+    text += [
+        "",
+        "# Layers, other shapes, fills and sampled settings: see docs/scenario.md and examples/.",
+    ]
     return "\n".join(text) + "\n"

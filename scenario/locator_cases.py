@@ -5,7 +5,7 @@ import random
 import numpy as np
 
 from karstwave.scenario.case import Case
-from karstwave.scenario.physics import Cavity, Hammer
+from karstwave.scenario.cavity import Cavity
 from karstwave.scenario.reach import Reach
 from karstwave.scenario.settings import Scenario
 
@@ -26,7 +26,7 @@ def varied(case: Case, modulus: float = 1, cohesion: float = 1, blow: float = 1)
         "youngs_modulus": _scaled(case.soil.youngs_modulus, modulus),
         "cohesion": _scaled(case.soil.cohesion, cohesion),
     }
-    strength = "drop_height" if isinstance(case.source, Hammer) else "peak"
+    strength = {"hammer": "drop_height", "force": "peak", "history": "gain"}[case.source.kind]
     source = {strength: _scaled(getattr(case.source, strength), blow)}
     return case.model_copy(
         update={
@@ -59,8 +59,9 @@ def held_out_cases(scenario: Scenario) -> dict[str, Case]:
             draw.uniform(1 - spread, 1 + spread)
             for spread in (MODULUS_SPREAD, COHESION_SPREAD, BLOW_SPREAD)
         ]
-        cavities = [] if index % _INTACT_EVERY == 1 else [_cavity_within(reach, draw)]
-        case = varied(scenario.case(*cavities), *factors)
+        intact = index % _INTACT_EVERY == 1
+        case = scenario.case() if intact else scenario.campaign_case(_cavity_within(reach, draw))
+        case = varied(case, *factors)
         cases[f"held-out-{index + 1}-{case.name}"] = case
     return cases
 

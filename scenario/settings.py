@@ -9,8 +9,10 @@ from pydantic import model_validator as rule
 
 from karstwave.errors import ScenarioError
 from karstwave.scenario.case import Case
-from karstwave.scenario.physics import Cavity, Cover, Diameter, Offset, Real, Section, Whole
+from karstwave.scenario.cavity import Cavity, Cover, Diameter, Offset, Shape
+from karstwave.scenario.section import Real, Section, Whole, optional
 from karstwave.scenario.sobol import sobol_points
+from karstwave.scenario.variation import Variation, drawn_case
 
 MOST_CASES = 20_000
 
@@ -45,6 +47,13 @@ class Campaign(Section):
         24, ge=0, le=2000, description="more blows, off the grid and in varied soil, for scoring"
     )
     seed: Whole = Field(0, ge=0, lt=2**32, description="seed of the sampled and held-out cases")
+    shape: Shape = optional(Shape(), description="the shape and fill of every cavity")
+    companions: tuple[Cavity, ...] = optional(
+        (), max_length=19, description="more cavities, beside each one"
+    )
+    vary: tuple[Variation, ...] = optional(
+        (), max_length=50, description="settings to draw afresh for each case"
+    )
 
     @rule(mode="after")
     def _can_be_expanded(self) -> Self:
@@ -92,7 +101,7 @@ class Campaign(Section):
 
     def cavities(self) -> list[Cavity]:
         if self.table:
-            raise ScenarioError("campaign.table is unread; see pipelines.survey.with_table_read")
+            raise ScenarioError("campaign.table is unread; see pipelines.inputs.with_files_read")
         return list(
             dict.fromkeys([*(self.sampled() if self.sobol else self.on_grid()), *self.extra])
         )
@@ -134,12 +143,24 @@ class Scenario(Case):
             cavity=cavities,
         )
 
+    def campaign_case(self, cavity: Cavity) -> Case:
+        """The case of one of the campaign's cavities, with its shape, companions and draws."""
+        campaign = self.campaign
+        if campaign.shape == Shape() and not campaign.companions and not campaign.vary:
+            return self.case(cavity)
+        shaped = campaign.shape.model_dump(mode="json") | cavity.model_dump(mode="json")
+        cavities = [shaped, *(one.model_dump(mode="json") for one in campaign.companions)]
+        tables = self.case().model_dump(mode="json") | {"cavity": cavities}
+        return drawn_case(tables, campaign.vary, campaign.seed, cavity.name)
+
     def campaign_cases(self) -> list[Case]:
         """The intact case, then one for each of the campaign's cavities.
 
         Raises ScenarioError if no locator could be trained on them.
         """
         cavities, ring = self.campaign.cavities(), self.sensors.count
+        if self.sensors.positions:
+            raise ScenarioError("sensors.positions is for `solve`; rotation needs whole rings")
         if len(cavities) < 2:
             raise ScenarioError(
                 f"campaign: {len(cavities)} cavities are too few to train on; add offsets, "
@@ -157,7 +178,18 @@ class Scenario(Case):
                 f"models.neighbours: {self.models.neighbours} is more than the "
                 f"{self.fewest_training_cases()} cases to train on; lower it, or add cavities"
             )
-        return [self.case(), *map(self.case, cavities)]
+        return [self.case(), *map(self.campaign_case, cavities)]
+
+    def in_words(self) -> str:
+        """What the campaign simulates, as in "one empty sphere in uniform soil"."""
+        campaign, layers = self.campaign, len(self.soil.strata)
+        shapes = [campaign.shape, *campaign.extra]
+        varied = any(one.key.startswith("cavity") for one in campaign.vary)
+        plain = not varied and all(one.is_sphere and not one.fill for one in shapes)
+        what = "one empty sphere" if plain else "one shaped or filled cavity"
+        what += f" and {len(campaign.companions)} more" if campaign.companions else ""
+        ground = "uniform soil" if layers == 1 else f"{layers} level layers"
+        return f"{what} in {ground}" + (", with sampled settings" if campaign.vary else "")
 
     def fewest_training_cases(self) -> int:
         """The size of the smallest training set that any split leaves."""

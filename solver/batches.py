@@ -5,7 +5,6 @@ batches reach them. So memory is read nearly in order, and what the waves have r
 """
 
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -14,7 +13,7 @@ from karstwave.solver import symmetry
 from karstwave.solver.forces import POINT_COUNT, Elements, add_internal_forces
 from karstwave.solver.ground import Ground
 from karstwave.solver.lanes import WIDTH, aligned_zeros
-from karstwave.solver.mohr_coulomb import material_constants
+from karstwave.solver.mohr_coulomb import YIELDS, material_constants
 
 _LEAST_PER_THREAD = 128  # elements; fewer are not worth waking a thread for
 
@@ -28,13 +27,14 @@ def _z_order(points: np.ndarray) -> np.ndarray:
 def _arrange(ground: Ground, chosen: np.ndarray, threads: int) -> tuple[np.ndarray, np.ndarray]:
     """Indices into `chosen` by batch (batch, 8), -1 where idle; and each thread's first batch."""
     centres = ground.mesh.points[ground.mesh.tetrahedra[chosen]].mean(axis=1)
-    azimuth, curved = np.arctan2(centres[:, 1], centres[:, 0]), ground.mesh.curved[chosen]
+    azimuth = np.arctan2(centres[:, 1], centres[:, 0])
+    sort = (2 * ground.kinds + ground.mesh.curved)[chosen]  # a batch's elements are all of one sort
     shell = np.linalg.norm(centres, axis=1) // (2 * ground.mesh.plan.surface_size)
     wedges = []
     for wedge in np.array_split(np.argsort(azimuth, kind="stable"), threads):
         wedge = wedge[np.lexsort([_z_order(centres[wedge]), shell[wedge]])]
-        kinds = [wedge[curved[wedge] == kind] for kind in (False, True)]
-        padded = [np.pad(kind, (0, -len(kind) % WIDTH), constant_values=-1) for kind in kinds]
+        sorts = [wedge[sort[wedge] == one] for one in np.unique(sort)]
+        padded = [np.pad(one, (0, -len(one) % WIDTH), constant_values=-1) for one in sorts]
         batches = np.concatenate(padded).reshape(-1, WIDTH)
         wedges.append(batches[np.argsort(shell[batches[:, 0]], kind="stable")])
     return np.concatenate(wedges), np.cumsum([0, *map(len, wedges)])
@@ -57,13 +57,35 @@ def _frames(
     return first, frames, volumes
 
 
+def _ghosts(read: np.ndarray, starts: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Give a batch rows of its own for the nodes of another thread, or of another damping.
+
+    A node belongs to the first batch that uses it. Returns the rows to write, each ghost's node and
+    excess of damping, and each node's share of damping.
+    """
+    levels, level = np.unique(shares, return_inverse=True)
+    group = np.arange(len(starts) - 1).repeat(np.diff(starts)) * len(levels) + level
+    newest = np.maximum.accumulate(read.max(axis=(1, 2)))
+    owner = group.repeat(np.diff(newest.astype(int), prepend=-1))
+    foreign = owner[read] != group[:, None, None]
+    pairs, ghost = np.unique(
+        (group[:, None, None] * len(owner) + read)[foreign], return_inverse=True
+    )
+    write = read.copy() if len(pairs) else read
+    write[foreign] = len(owner) + ghost
+    (groups, nodes), share = np.divmod(pairs, len(owner)), levels[owner % len(levels)]
+    return write, nodes, (levels[groups % len(levels)] - share[nodes]).astype(np.float32), share
+
+
 @dataclass(frozen=True)
 class Batches:
     """Elements ready for the kernel. Fields over their nodes are (rows, 4) float32."""
 
     elements: Elements
     spans: np.ndarray  # (thread, 2): ranges of batches
+    members: np.ndarray  # (batch, 8): the element in each lane
     nodes: np.ndarray  # the node in each row; ghost rows and spare ones come after these
+    damping_share: np.ndarray  # of each of those rows
     rows: int
 
     @classmethod
@@ -79,6 +101,7 @@ class Batches:
         order, starts = _arrange(ground, chosen, threads)
         # An idle lane repeats its batch's first element, with no weight.
         members = chosen[np.where(order < 0, order[:, :1], order)]
+        kinds = ground.kinds[members[:, 0]]
         table = ground.cells[members][..., symmetry.NODE_ORDER].swapaxes(1, 2)
 
         first_use = np.full(table.max() + 1, table.size)
@@ -88,35 +111,31 @@ class Batches:
         row_of[nodes] = np.arange(len(nodes))
         read = np.ascontiguousarray(row_of[table])
 
-        # A thread adds forces on earlier threads' nodes to ghost rows of its own.
-        write, ghosts = read.copy() if threads > 1 else read, np.empty(0, np.uint32)
-        for start, stop in pairwise(starts[1:]):
-            foreign = read[start:stop] <= read[:start].max()
-            shared, ghost = np.unique(read[start:stop][foreign], return_inverse=True)
-            write[start:stop][foreign] = len(nodes) + len(ghosts) + ghost
-            ghosts = np.concatenate([ghosts, shared])
+        write, ghosts, excess, share = _ghosts(read, starts, ground.damping_shares[kinds])
         ghost_rows = np.column_stack([len(nodes) + np.arange(len(ghosts)), ghosts])
-
         elements = Elements(
             read,
             write,
             ghost_rows,
             *_frames(ground, members, np.where(order < 0, 0, weights[members])),
-            material_constants(ground.soil),
+            np.array([*map(material_constants, ground.materials)])[kinds],
             np.zeros((0, POINT_COUNT, 6, WIDTH), np.float32),
             np.zeros(len(order), bool),
+            excess,
+            np.zeros((0, 4), np.float32),
         )
-        rows = len(nodes) + len(ghosts) + 1
-        return cls(elements, np.column_stack([starts[:-1], starts[1:]]), nodes, rows + rows % 2)
+        rows, spans = len(nodes) + len(ghosts) + 1, np.column_stack([starts[:-1], starts[1:]])
+        return cls(elements, spans, members, nodes, share, rows + rows % 2)
 
-    def yielding(self) -> Self:
-        """The same elements, with soil that can yield and has not yet."""
-        count = len(self.elements.has_yielded)
-        relieved = aligned_zeros(count, POINT_COUNT, 6, WIDTH)
-        return replace(
-            self,
-            elements=self.elements._replace(relieved=relieved, has_yielded=np.zeros(count, bool)),
-        )
+    def for_stepping(self) -> Self:
+        """The same elements, with soil that can yield and has not yet, and with its damping."""
+        elements, count = self.elements, len(self.members)
+        if elements.materials[:, YIELDS].any():
+            relieved = aligned_zeros(count, POINT_COUNT, 6, WIDTH)
+            elements = elements._replace(relieved=relieved, has_yielded=np.zeros(count, bool))
+        if np.ptp(self.damping_share) or elements.ghost_excess.any():
+            elements = elements._replace(excess=self.field())
+        return replace(self, elements=elements)
 
     def field(self, values: np.ndarray | None = None) -> np.ndarray:
         """A field of zeros, or of `values` given for all the ground's nodes as (node, 1 or 3)."""

@@ -27,6 +27,7 @@ from karstwave.solver.lanes import (
 from karstwave.solver.mohr_coulomb import (
     LAME,
     SHEAR,
+    YIELDS,
     elastic_stress,
     may_yield,
     plastic_relief,
@@ -46,9 +47,12 @@ class Elements(NamedTuple):
     first_frame: np.ndarray  # (batch + 1): one frame for a straight batch, 21 for a curved one
     frames: np.ndarray  # (frame, 3, 3, 8): the gradient of each of the element's three axes
     volumes: np.ndarray  # (frame, 8): the Jacobian's determinant, times the element's weight
-    material: np.ndarray
+    materials: np.ndarray  # (batch, 8): the constants of the one material that each batch is of
     relieved: np.ndarray  # (batch, 21, 6, 8): stress shed by yielding so far; empty if elastic
     has_yielded: np.ndarray  # (batch)
+    # Where materials with different damping meet; see `Nodes.excess`. Else both are empty.
+    ghost_excess: np.ndarray  # (ghost): its share of damping, less that of its node
+    excess: np.ndarray  # (rows, 4)
 
 
 @inlined
@@ -141,7 +145,10 @@ def _respond(
     elements: Elements, batch: int, at_points: np.ndarray, audit: bool
 ) -> tuple[Lanes, Lanes]:
     """Turn derivatives into weighted tractions. Returns the strain energy and the plastic work."""
-    _, _, _, first_frame, frames, volumes, material, relieved, has_yielded = elements
+    _, _, _, first_frame, frames, volumes, materials, relieved, has_yielded, _, _ = elements
+    of = materials[batch]
+    material = of[0], of[1], of[2], of[3], of[4], of[5], of[6], of[7]  # in registers
+    can_yield = len(relieved) > 0 and material[YIELDS] > 0
     lame, shear = pack((material[LAME],)), pack((material[SHEAR],))
     first, curved = first_frame[batch], first_frame[batch + 1] - first_frame[batch] > 1
     stored = dissipated = pack((0,))
@@ -149,7 +156,7 @@ def _respond(
         frame, state = first + point * curved, POINT_COUNT * batch + point
         volume = WEIGHTS[point] * scalar_at(volumes, frame)
         stress = _stress_at(at_points, point, frames, frame, lame, shear)
-        if len(relieved):
+        if can_yield:
             if has_yielded[batch]:
                 stress -= tensor_at(relieved, state)
             if any_positive(may_yield(stress, material)):
@@ -212,8 +219,10 @@ def add_internal_forces(
         energies = _add_forces(elements, spans[part, 0], spans[part, 1], u, force, audit)
         stored += energies[0]
         dissipated += energies[1]
-    for ghost, node in elements.ghost_rows:
+    for index, (ghost, node) in enumerate(elements.ghost_rows):
         for axis in range(3):
+            if len(elements.excess):
+                elements.excess[node, axis] += elements.ghost_excess[index] * force[ghost, axis]
             force[node, axis] += force[ghost, axis]
             force[ghost, axis] = 0
     return stored, dissipated

@@ -26,7 +26,11 @@ class Front:
         """`onset` is when waves leave the source, s."""
         self._onset = onset
         plan, table = ground.mesh.plan, batches.elements.read_nodes.reshape(-1, 32 * 8)
-        self._lead, self._speed = plan.footprint + plan.surface_size, _HASTE * ground.soil.p_speed
+        self._lead = plan.footprint + plan.surface_size
+        speeds = _HASTE * ground.by_element("p_speed")
+        self._speed, self._top_speed = _HASTE * ground.materials[0].p_speed, speeds.max()
+        faster = ground.positions[ground.cells[speeds > self._speed]]
+        self._to_faster = np.linalg.norm(faster, axis=-1).min(initial=1e9)
         to_batch = np.linalg.norm(ground.positions, axis=1)[batches.nodes][table].min(axis=1)
         to_pair = np.full(batches.rows // 2, np.inf)
         np.minimum.at(to_pair, table.ravel() // 2, to_batch.repeat(table.shape[1]))
@@ -37,7 +41,8 @@ class Front:
         )
 
     def _radius(self, time: float) -> float:
-        return self._lead + self._speed * max(time - self._onset, 0)
+        radius = self._lead + self._speed * max(time - self._onset, 0)
+        return radius + max(radius - self._to_faster, 0) * (self._top_speed / self._speed - 1)
 
     def batches(self, time: float) -> np.ndarray:
         """Each thread's range of batches at `time` (s): (thread, 2)."""

@@ -8,8 +8,9 @@ import numpy as np
 import skfem
 
 from karstwave.meshing.mesh import TOLERANCE, Mesh
-from karstwave.scenario.physics import Soil
+from karstwave.scenario.soil import Material, Soil
 from karstwave.solver import element, symmetry
+from karstwave.solver.ballast import ballast
 
 _DRAG = 10.0  # at the far side of the margin, per P-wave crossing time
 
@@ -28,7 +29,9 @@ def _face_shares() -> np.ndarray:
 @dataclass(frozen=True)
 class Ground:
     mesh: Mesh
-    soil: Soil
+    materials: tuple[Material, ...]  # the layers' from the top down, and then the fills
+    kinds: np.ndarray  # (element): its material
+    ballast: np.ndarray  # (element): a factor on its mass
     topology: skfem.MeshTet
     cells: np.ndarray  # (element, 32): node numbers
     positions: np.ndarray  # (node, 3), m
@@ -36,6 +39,16 @@ class Ground:
 
     @classmethod
     def discretise(cls, mesh: Mesh, soil: Soil) -> Self:
+        materials, kinds = (
+            [layer for _, layer in soil.strata[: len(mesh.plan.layers) or 1]],
+            mesh.layer,
+        )
+        for number, cavity in enumerate(mesh.plan.cavities, 1):
+            if cavity.fill:
+                kinds[mesh.within == number] = len(materials)
+                materials.append(cavity.fill)
+        heavier = ballast(mesh, materials[: len(mesh.plan.layers) or 1], kinds)
+        density = (np.array([one.density for one in materials])[kinds] * heavier)[:, None]
         topology = skfem.MeshTet(mesh.points.T.copy(), mesh.tetrahedra.T.copy())
         cells = skfem.Dofs(topology, element.ElementTetLumped32()).element_dofs.T
         positions = np.empty((cells.max() + 1, 3))
@@ -43,9 +56,23 @@ class Ground:
         volumes = np.empty(cells.shape)
         for chosen, at in [(~mesh.curved, element.NODES[:1]), (mesh.curved, element.NODES)]:
             volumes[chosen] = np.abs(np.linalg.det(mesh.jacobians(at, symmetry.AXES, chosen)))
-        element_mass = soil.density * symmetry.AXES_VOLUME * element.MASS_WEIGHTS * volumes
+        element_mass = density * symmetry.AXES_VOLUME * element.MASS_WEIGHTS * volumes
         mass = np.bincount(cells.ravel(), element_mass.ravel())
-        return cls(mesh, soil, topology, cells, positions, mass)
+        return cls(mesh, tuple(materials), kinds, heavier, topology, cells, positions, mass)
+
+    def by_element(self, name: str) -> np.ndarray:
+        """A property of each element's material, such as `p_speed`."""
+        return np.array([getattr(material, name) for material in self.materials])[self.kinds]
+
+    @property
+    def retardation(self) -> float:
+        """The longest retardation time of any material, s."""
+        return max(material.retardation_time for material in self.materials)
+
+    @property
+    def damping_shares(self) -> np.ndarray:
+        """Each material's retardation time over the longest."""
+        return np.array([one.retardation_time for one in self.materials]) / (self.retardation or 1)
 
     def free_to_move(self) -> np.ndarray:
         """1 for each component that can move, and 0 across the mirror plane: (node, 3)."""
@@ -59,12 +86,13 @@ class Ground:
         facets = self.topology.boundary_facets()
         return facets[marked[self.topology.facets[:, facets]].all(axis=0)]
 
-    def _areas(self, facets: np.ndarray) -> np.ndarray:
-        """The area of flat `facets` that each node stands for: (node), m2."""
+    def _impedance(self, facets: np.ndarray, speed: str) -> np.ndarray:
+        """Density times a speed, times each node's area of flat `facets`: (node), kg/s."""
         owners = self.topology.f2t[0, facets]
         faces = (self.topology.t2f[:, owners] == facets).argmax(axis=0)
         a, b, c = self.mesh.points[self.topology.facets[:, facets]]
         shares = np.linalg.norm(np.cross(b - a, c - a), axis=1)[:, None] / 2 * _face_shares()[faces]
+        shares *= (self.by_element("density") * self.by_element(speed))[owners, None]
         return np.bincount(self.cells[owners].ravel(), shares.ravel(), len(self.mass))
 
     def footprint_nodes(self) -> np.ndarray:
@@ -79,13 +107,20 @@ class Ground:
         Drag rises smoothly through the margin, and Lysmer dashpots on the far boundary take most
         of the rest. On the side, waves come from the axis, so horizontal motion counts as normal.
         """
-        plan, soil = self.mesh.plan, self.soil
-        drag = _DRAG * soil.p_speed / plan.margin * plan.depth_into_margin(self.positions) ** 2
+        plan = self.mesh.plan
+        # Strong drag reflects. So it suits the slowest waves, and faster ones meet the dashpots.
+        speed = min(
+            min(one.p_speed, 2 * one.s_speed) for one in self.materials[: len(plan.layers) or 1]
+        )
+        drag = _DRAG * speed / plan.margin * plan.depth_into_margin(self.positions) ** 2
         x, y, z = self.mesh.points.T
-        side = self._areas(self._facets(np.hypot(x, y) > plan.radius - TOLERANCE))
-        base = self._areas(self._facets(z < TOLERANCE - plan.depth))
-        p, s = soil.density * soil.p_speed, soil.density * soil.s_speed
-        return np.outer(side, [p, p, s]) + np.outer(base, [s, s, p]) + (drag * self.mass)[:, None]
+        side, base = (
+            self._facets(np.hypot(x, y) > plan.radius - TOLERANCE),
+            self._facets(z < TOLERANCE - plan.depth),
+        )
+        across = self._impedance(side, "p_speed") + self._impedance(base, "s_speed")
+        upright = self._impedance(side, "s_speed") + self._impedance(base, "p_speed")
+        return np.column_stack([across, across, upright]) + (drag * self.mass)[:, None]
 
     def surface_probes(self, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Nodes and weights, both (probe, 32), that interpolate to surface points (probe, 2)."""

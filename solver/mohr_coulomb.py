@@ -1,6 +1,6 @@
 """Elasticity and Mohr-Coulomb return mapping, on eight stress points at once.
 
-Tension is positive. Tensors are packed as xx, yy, zz, yz, xz, xy. `material` is the array that
+Tension is positive. Tensors are packed as xx, yy, zz, yz, xz, xy. `material` holds what
 `material_constants` makes.
 """
 
@@ -8,22 +8,24 @@ import math
 
 import numpy as np
 
-from karstwave.scenario.physics import Soil
+from karstwave.scenario.soil import Material
 from karstwave.solver.compiling import inlined
 from karstwave.solver.lanes import Lanes, if_positive, larger, pack, sqrt, unpack
 
-LAME, SHEAR, SIN_FRICTION, SIN_DILATION, STRENGTH, APEX, CONE_SLOPE = range(7)
+LAME, SHEAR, SIN_FRICTION, SIN_DILATION, STRENGTH, APEX, CONE_SLOPE, YIELDS = range(8)
+Constants = np.ndarray | tuple[float, ...]
 _TINY = 1e-6  # Pa; keeps a division finite where the stress is isotropic
 
 
-def material_constants(soil: Soil) -> np.ndarray:
+def material_constants(soil: Material) -> np.ndarray:
     friction, dilation = math.radians(soil.friction_angle), math.radians(soil.dilation_angle)
-    constants = np.empty(7, np.float32)
+    constants = np.empty(8, np.float32)
     constants[[LAME, SHEAR]] = soil.lame_modulus, soil.shear_modulus
     constants[[SIN_FRICTION, SIN_DILATION]] = math.sin(friction), math.sin(dilation)
     constants[STRENGTH] = soil.cohesion * math.cos(friction)
     constants[APEX] = soil.cohesion / math.tan(friction) if friction else 0  # never reached at 0
     constants[CONE_SLOPE] = math.sqrt(1 + math.sin(friction) ** 2 / 3)
+    constants[YIELDS] = soil.model != "elastic"
     return constants
 
 
@@ -86,7 +88,7 @@ def elastic_stress(by_x: Lanes, by_y: Lanes, by_z: Lanes, lame: Lanes, shear: La
 
 
 @inlined
-def work_density(stress: Lanes, other: Lanes, material: np.ndarray) -> Lanes:
+def work_density(stress: Lanes, other: Lanes, material: Constants) -> Lanes:
     """The work of `stress` through the elastic strain of `other`, J/m3."""
     lame, shear = material[LAME], material[SHEAR]
     coupling = lame / (3 * lame + 2 * shear)
@@ -94,7 +96,7 @@ def work_density(stress: Lanes, other: Lanes, material: np.ndarray) -> Lanes:
 
 
 @inlined
-def may_yield(stress: Lanes, material: np.ndarray) -> Lanes:
+def may_yield(stress: Lanes, material: Constants) -> Lanes:
     """Positive outside the widest cone inside the hexagon: a test that needs no eigenvalues."""
     mean, deviator = _mean_and_deviator(stress)
     room = material[STRENGTH] - material[SIN_FRICTION] * mean
@@ -122,7 +124,7 @@ def _lone_principal(deviator: Lanes) -> tuple[Lanes, Lanes]:
 
 
 @inlined
-def _flow(stress: Lanes, major: Lanes, minor: Lanes, material: np.ndarray) -> Lanes:
+def _flow(stress: Lanes, major: Lanes, minor: Lanes, material: Constants) -> Lanes:
     """Return principal stresses to the plane on which `major` and `minor` weigh the extremes."""
     friction, dilation = material[SIN_FRICTION], material[SIN_DILATION]
     normal = (1 + friction) * major - (1 - friction) * minor
@@ -134,7 +136,7 @@ def _flow(stress: Lanes, major: Lanes, minor: Lanes, material: np.ndarray) -> La
 
 
 @inlined
-def _return_principal(s1: Lanes, s2: Lanes, s3: Lanes, material: np.ndarray) -> Lanes:
+def _return_principal(s1: Lanes, s2: Lanes, s3: Lanes, material: Constants) -> Lanes:
     """Return s1 >= s2 >= s3 to a face of the hexagonal cone, else to an edge, else to its apex."""
     first, last = pack((1, 0, 0)), pack((0, 0, 1))
     on_face = _flow(pack((s1, s2, s3)), first, last, material)
@@ -152,7 +154,7 @@ def _return_principal(s1: Lanes, s2: Lanes, s3: Lanes, material: np.ndarray) -> 
 
 
 @inlined
-def plastic_relief(trial: Lanes, material: np.ndarray) -> Lanes:
+def plastic_relief(trial: Lanes, material: Constants) -> Lanes:
     """What yielding takes off the `trial` stress: exactly zero inside the yield surface."""
     mean, deviator = _mean_and_deviator(trial)
     lone, along = _lone_principal(deviator)

@@ -21,20 +21,27 @@ class Nodes(NamedTuple):
     memory: np.ndarray  # the force, lagging by the relaxation time; half a step earlier
     mobility: np.ndarray  # change of velocity per unit of force in one step; 0 where held
     dashpot: np.ndarray
+    # Damping acts on share * force + excess: the sum of each element's force times its damping over
+    # the greatest. Both are empty where all the ground is damped alike.
+    share: np.ndarray
+    excess: np.ndarray
 
 
 @subroutine
 def _advance_range(
     nodes: Nodes, start: int, stop: int, step: float, retardation: float
 ) -> tuple[float, float]:
-    displacement, velocity, force, memory, mobility, dashpot = nodes
+    displacement, velocity, force, memory, mobility, dashpot, share, excess = nodes
     damped = absorbed = zero = pack((0,))
     for i in range(start // 2, stop // 2):  # two rows fill the lanes
         v, drag, internal = scalar_at(velocity, i), scalar_at(dashpot, i), scalar_at(force, i)
         viscous = zero
         if retardation:
-            lagging = scalar_at(memory, i)
-            rate = (internal - lagging) * (1 / (RELAXATION_TIME + step / 2))
+            felt, lagging = internal, scalar_at(memory, i)
+            if len(share):
+                felt = scalar_at(share, i) * internal + scalar_at(excess, i)
+                put(excess, i, zero)
+            rate = (felt - lagging) * (1 / (RELAXATION_TIME + step / 2))
             put(memory, i, lagging + step * rate)
             viscous = retardation * rate
         kick = -scalar_at(mobility, i) * (internal + viscous + drag * v)

@@ -8,11 +8,11 @@ from scipy.fft import dct, idct
 from scipy.interpolate import make_interp_spline
 from scipy.ndimage import gaussian_filter1d
 
-from karstwave.meshing.plan import dominant_frequency
+from karstwave.meshing.band import dominant_frequency
 from karstwave.scenario.case import Case
 from karstwave.solver.batches import Batches
 from karstwave.solver.ground import Ground
-from karstwave.solver.solution import azimuths, sample_times
+from karstwave.solver.solution import sample_times, sensor_places
 
 _WINDOW = 4.0  # standard deviations of the low-pass, on each side
 # Above this many times the dominant frequency, the source has under a millionth of its spectrum's
@@ -46,17 +46,19 @@ def record(case: Case, velocity: np.ndarray, step: float) -> np.ndarray:
         acceleration = _band_limited(acceleration, _BAND * dominant_frequency(case) * step)
     trace = make_interp_spline(np.arange(velocity.shape[-1]) * step, acceleration, k=5, axis=-1)
     # Leapfrog runs a frequency w fast by (w step)^2 / 24. Undo that over the waves' travel time.
-    travelled = (time - case.source.launch_time).clip(0, 2 * sensors.radius / case.soil.s_speed)
+    travelled = (time - case.source.launch_time).clip(
+        0, 2 * max(sensors.distances) / case.soil.s_speed
+    )
     return trace(time) + step**2 / 24 * (travelled * trace(time, 3) + 3 * trace(time, 2))
 
 
 def ring_probes(case: Case, ground: Ground, batches: Batches) -> sparse.csr_array:
     """The matrix from a flattened field to the sensors' radial, transverse and vertical parts."""
-    angle = np.radians(azimuths(case.sensors))
+    distance, angle = sensor_places(case.sensors)
     cos, sin = np.cos(angle), np.sin(angle)
     # A sensor beyond the mirror plane reads its image, with the y component reversed.
     side = np.where(ground.mesh.plan.mirrored & (sin < 0), -1, 1)
-    nodes, weights = ground.surface_probes(case.sensors.radius * np.column_stack([cos, side * sin]))
+    nodes, weights = ground.surface_probes(distance[:, None] * np.column_stack([cos, side * sin]))
     zero = np.zeros_like(angle)
     axes = np.array([[cos, side * sin, zero], [-sin, side * cos, zero], [zero, zero, zero + 1]])
     values = np.einsum("cas,sn->scna", axes, weights).astype(np.float32)

@@ -1,5 +1,7 @@
 """One blow on one mesh, from first contact to the ring of traces."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 
 from karstwave.errors import SolveError
@@ -13,8 +15,12 @@ from karstwave.solver.stepper import Stepper
 MOST_ENERGY_ERROR = 0.1  # of the energy supplied
 _AUDITS = 60
 
+Watcher = Callable[[Stepper], None]  # is called after every step
 
-def run_steps(stepper: Stepper, case: Case) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+
+def run_steps(
+    stepper: Stepper, case: Case, watchers: Sequence[Watcher] = ()
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Sensor velocities (sensor, component, step), audit times, and energies (audit, term)."""
     probes = recorder.ring_probes(case, stepper.ground, stepper.batches)
     steps = recorder.steps_needed(case, stepper.step)
@@ -32,6 +38,8 @@ def run_steps(stepper: Stepper, case: Case) -> tuple[np.ndarray, np.ndarray, np.
             else:
                 stepper.advance()
             velocity[index] = probes @ stepper.nodes.velocity.ravel()
+            for watch in watchers:
+                watch(stepper)
     return (
         velocity.T.reshape(-1, 3, steps),
         stepper.step * np.array(sorted(audits)),
@@ -51,13 +59,15 @@ def energy_error(energy: np.ndarray) -> float:
     return error
 
 
-def simulate(case: Case, mesh: Mesh, threads: int = 1) -> Solution:
+def simulate(
+    case: Case, mesh: Mesh, threads: int = 1, watchers: Sequence[Watcher] = ()
+) -> Solution:
     """Solve `case` on its mesh. Raises SolveError rather than return an unsound ring."""
     with using_threads(threads):
         start = cpu_seconds()
         stepper = Stepper(case, mesh, threads)
         ready, clock = cpu_seconds(), wall_seconds()
-        velocity, audit_time, energy = run_steps(stepper, case)
+        velocity, audit_time, energy = run_steps(stepper, case, watchers)
         finished, wall = cpu_seconds(), wall_seconds() - clock
         summary = {
             "setup_cpu_s": ready - start,
@@ -73,11 +83,7 @@ def simulate(case: Case, mesh: Mesh, threads: int = 1) -> Solution:
             "threads": threads,
         }
         acceleration = recorder.record(case, velocity, stepper.step).astype(np.float32)
-    return Solution(
-        sample_times(case.sensors),
-        azimuths(case.sensors),
-        acceleration,
-        audit_time,
-        energy,
-        summary,
-    )
+    time, azimuth = sample_times(case.sensors), azimuths(case.sensors)
+    rings = acceleration.reshape(-1, len(azimuth), 3, len(time))
+    others = rings[1:] if len(rings) > 1 else None
+    return Solution(time, azimuth, rings[0], audit_time, energy, summary, others)

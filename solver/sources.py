@@ -4,30 +4,47 @@ A source acts on the stiff zone's kick: one step's change of velocity (rows, 4),
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
+from scipy.interpolate import make_interp_spline
 
-from karstwave.scenario.physics import GRAVITY, Force, Hammer
+from karstwave.scenario.physics import GRAVITY, Force, Hammer, History
 from karstwave.solver.contact import Contact
 from karstwave.solver.substeps import StiffZone
 
 Z = 2
 
 
+def _load_history(force: Force | History, step: float) -> tuple[Callable[[float], float], float]:
+    """The downward force (N) in the step round a time, and the time at which it starts."""
+    if isinstance(force, Force):
+        onset = force.delay - 2.7 * force.width  # until then it is under 0.1% of its peak
+        return lambda t: force.peak * math.exp(-(((t - force.delay) / force.width) ** 2)), onset
+    # The mean over the step, so that no spike is missed, or counted for a whole step.
+    impulse = make_interp_spline(force.time, force.force, k=1).antiderivative()
+    start, end = force.time[0], force.time[-1]
+
+    def mean(time: float) -> float:
+        before, after = impulse(np.clip([time - step / 2, time + step / 2], start, end))
+        return force.gain * float(after - before) / step
+
+    return mean, start - step
+
+
 class PointLoad:
     penetration = None
 
-    def __init__(self, force: Force, zone: StiffZone, share: float, step: float) -> None:
-        self._force, self._zone, self._share, self._step = force, zone, share, step
-        self.onset = force.delay - 2.7 * force.width  # s; until then it is under 0.1% of its peak
+    def __init__(self, force: Force | History, zone: StiffZone, share: float, step: float) -> None:
+        self._zone, self._share, self._step = zone, share, step
+        self._load, self.onset = _load_history(force, step)
         self.work = 0.0  # J, done on the meshed ground
 
     def strike(
         self, time: float, depth: np.ndarray, velocity: np.ndarray, kick: np.ndarray
     ) -> None:
         """Add the load to `kick`, and restrain that."""
-        force, at = self._force, (self._zone.footprint[0], Z)
-        load = -self._share * force.peak * math.exp(-(((time - force.delay) / force.width) ** 2))
+        load, at = -self._share * self._load(time), (self._zone.footprint[0], Z)
         kick[at] += self._step * load * self._zone.inverse_mass[at]
         self._zone.restrain(kick)
         self.work += self._step * load * float(velocity[at] + kick[at] / 2)

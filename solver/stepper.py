@@ -31,13 +31,16 @@ class Stepper:
         self.zone = zone = timestep.stiff_zone(ground, longest, threads)
         elastic = Batches.lay_out(ground, np.ones(len(ground.cells)), threads)
         self.step = step = min(longest, timestep.stable_step(ground, elastic, zone))
-        self.batches = batches = elastic if case.soil.model == "elastic" else elastic.yielding()
-        self.steps_taken = 0
+        self.batches = batches = elastic.for_stepping()
+        self.steps_taken, self._retardation = 0, ground.retardation
 
         # Dashpots act on the mean of the old and the new velocity, which adds to the mass.
         dashpots = ground.dashpots()
         inverse_mass = ground.free_to_move() / (ground.mass[:, None] + step / 2 * dashpots)
         zone.inverse_mass = zone.batches.field(inverse_mass)
+        excess = batches.elements.excess
+        share = batches.field()[: len(excess)]
+        share[: len(batches.nodes)] = batches.damping_share[: len(share), None]
         self.nodes = Nodes(
             displacement=batches.field(),
             velocity=batches.field(),
@@ -45,6 +48,8 @@ class Stepper:
             memory=batches.field(),
             mobility=batches.field(step * inverse_mass),
             dashpot=batches.field(dashpots),
+            share=share,
+            excess=excess,
         )
         self.source = (
             FallingHammer(case.source, zone, mesh.plan.share, step)
@@ -63,7 +68,7 @@ class Stepper:
 
     def advance(self, audit: bool = False) -> float:
         """Take one step. Returns the strain energy (J) at its start if `audit` is set."""
-        nodes, subset, retardation = self.nodes, self._subset, self.ground.soil.retardation_time
+        nodes, subset, retardation = self.nodes, self._subset, self._retardation
         time = self.steps_taken * self.step
         strain, plastic = add_internal_forces(
             self.batches.elements, self._front.batches(time), nodes.displacement, nodes.force, audit

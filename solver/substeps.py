@@ -14,7 +14,7 @@ import numpy as np
 from numba import prange
 from numpy.polynomial import Chebyshev
 
-from karstwave.solver import symmetry
+from karstwave.solver.ballast import thickness
 from karstwave.solver.batches import Batches
 from karstwave.solver.compiling import kernel
 from karstwave.solver.forces import add_internal_forces
@@ -29,14 +29,7 @@ _BOOKKEEPING = 1.5  # what else a stiff element costs each step, in passes
 
 def element_frequencies(ground: Ground) -> np.ndarray:
     """Each element's top frequency in the mesh, rad/s, to about 10%: enough to plan with."""
-    thickness = np.empty(len(ground.cells))
-    for chosen, at in [
-        (~ground.mesh.curved, symmetry.POINTS[:1]),
-        (ground.mesh.curved, symmetry.POINTS),
-    ]:
-        jacobians = ground.mesh.jacobians(at, symmetry.AXES, chosen)
-        thickness[chosen] = np.linalg.svd(jacobians, compute_uv=False).min(axis=(1, 2))
-    return 5.5 * ground.soil.p_speed / thickness
+    return 5.5 * ground.by_element("p_speed") / thickness(ground.mesh) / np.sqrt(ground.ballast)
 
 
 def _reach(passes: int) -> float:

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from karstwave.meshing.plan import COARSENESS, dominant_frequency
+from karstwave.meshing.band import dominant_frequency
+from karstwave.meshing.plan import COARSENESS
 from karstwave.scenario.case import Case
-from karstwave.scenario.physics import Hammer, Soil
+from karstwave.scenario.physics import Hammer
 from karstwave.solver.batches import Batches
 from karstwave.solver.ground import Ground
 from karstwave.solver.nodes import RELAXATION_TIME
@@ -17,9 +18,9 @@ _RADIANS_PER_STEP = 0.1  # at the dominant frequency
 _STEPS_PER_IMPACT = 15
 
 
-def stiffening(soil: Soil) -> float:
+def stiffening(ground: Ground) -> float:
     """How much faster damping makes the highest frequencies."""
-    return math.sqrt(1 + soil.retardation_time / RELAXATION_TIME)
+    return math.sqrt(1 + ground.retardation / RELAXATION_TIME)
 
 
 def accurate_step(case: Case) -> float:
@@ -33,7 +34,7 @@ def accurate_step(case: Case) -> float:
 
 def stiff_zone(ground: Ground, longest_step: float, threads: int) -> StiffZone:
     """The zone that makes stepping cheapest, given that steps need not be any longer."""
-    frequencies, lowest = element_frequencies(ground), 2 / (longest_step * stiffening(ground.soil))
+    frequencies, lowest = element_frequencies(ground), 2 / (longest_step * stiffening(ground))
     zone = StiffZone(
         ground, frequencies, cheapest_cutoff(frequencies, frequencies.max(), lowest), threads
     )
@@ -59,4 +60,4 @@ def stable_step(ground: Ground, batches: Batches, zone: StiffZone) -> float:
     highest = eigenvalue_bound(
         batches.forces, inverse_mass, batches.field(np.sqrt(ground.mass)[:, None])
     )
-    return 2 / math.sqrt(highest) / stiffening(ground.soil)
+    return 2 / math.sqrt(highest) / stiffening(ground)

@@ -5,6 +5,7 @@ from numpy.polynomial import hermite, legendre
 from scipy import sparse
 from scipy.ndimage import gaussian_filter1d
 from scipy.optimize import nnls
+from scipy.special import j0, j1
 
 
 def lamb_vertical_acceleration(case, time):
@@ -178,3 +179,51 @@ def axisymmetric_blow(case, size):
     return np.array([np.interp(time, step * np.arange(len(trace)), part) for part in smooth]), max(
         depths
     )
+
+
+def _wave_states(layer, k, s):
+    """For waves that die away downwards, then upwards: exponents, and (U, W, shear, normal)."""
+    viscous = 1 + layer.retardation_time * s / (1 + 0.5e-3 * s)
+    lame, shear = layer.lame_modulus * viscous, layer.shear_modulus * viscous
+    p, q = (np.sqrt(k**2 + layer.density * s**2 / stiff) for stiff in (lame + 2 * shear, shear))
+    exponent, k = np.stack([-p, -q, p, q], -1), k[:, None]
+    u, w = np.where([True, False] * 2, -k, -exponent), np.where([True, False] * 2, exponent, k)
+    normal = lame * (k * u + exponent * w) + 2 * shear * exponent * w
+    return exponent, np.stack([u, w, shear * (exponent * u - k * w), normal], -2)
+
+
+def layered_force(case, distance):
+    """Radial and upward acceleration under a Gaussian force, by wavenumber integration: (2, time).
+
+    The layers are elastic with the damping of docs/physics.md, and go on for ever.
+    """
+    force, sensors, layers = case.source, case.sensors, [case.soil, *case.soil.below]
+    tops = [0, *(layer.top for layer in case.soil.below)]
+    count = 2 * sensors.samples
+    period, spread = count * sensors.interval, force.width**2 / 4 + sensors.lowpass_sigma**2 / 2
+    decay, highest = 6 / period, np.sqrt(16 / spread)
+    k_step = (
+        2 * np.pi / (2 * max(layer.p_speed for layer in layers) * sensors.duration + 20 * distance)
+    )
+    k_end = max(1.5 * highest / min(layer.s_speed for layer in layers), 40 / distance)
+    k = np.arange(k_step / 2, 1.5 * k_end, k_step)
+    weights = (
+        k * k_step * np.exp(-((k / k_end) ** 8)) * np.array([j1(k * distance), -j0(k * distance)])
+    )
+
+    spectrum = np.zeros((2, count // 2 + 1), complex)
+    for index, w in enumerate(np.arange(0, highest, 2 * np.pi / period)):
+        s = decay + 1j * w
+        allowed = _wave_states(layers[-1], k, s)[1][..., :2]
+        for layer, thickness in zip(layers[-2::-1], np.diff(tops)[::-1], strict=True):
+            exponent, states = _wave_states(layer, k, s)
+            fade = np.exp(exponent[:, None, :2] * thickness)
+            down, up = states[..., :2], states[..., 2:]
+            reflected = np.linalg.solve(np.concatenate([-up, allowed], -1), down * fade)[:, :2]
+            allowed = down + up * fade @ reflected
+        load = np.broadcast_to([[0], [-1 / (2 * np.pi)]], (len(k), 2, 1))
+        motion = (allowed[:, :2] @ np.linalg.solve(allowed[:, 2:], load))[..., 0]
+        pulse = force.peak * force.width * np.sqrt(np.pi) * np.exp(spread * s**2 - force.delay * s)
+        spectrum[:, index] = s**2 * pulse * (weights * motion.T).sum(axis=1)
+    time = np.arange(sensors.samples) * sensors.interval
+    return np.fft.irfft(spectrum, count)[:, : len(time)] * np.exp(decay * time) / sensors.interval

@@ -6,7 +6,6 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from study_data import public, written
 
 from karstwave.errors import InputError
 from karstwave.models.liquefaction.example import synthetic_buildings
@@ -16,6 +15,7 @@ from karstwave.pipelines.liquefaction import LiquefactionSettings, run_liquefact
 from karstwave.pipelines.pillars import PillarsSettings, run_pillars
 
 from helpers import answer, karstwave
+from study_data import public, written
 
 QUICK_PILLARS = {"folds": 2, "repeats": 1, "draws": 1}
 QUICK_LIQUEFACTION = {"folds": 3, "splits": 2}

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from echoes import SIGMA, TIME, pulse, record
 from hypothesis import given
 from hypothesis import settings as examples
 from hypothesis import strategies as st
@@ -16,6 +15,7 @@ from karstwave.features.conditioning import (
 )
 from karstwave.features.stacking import stack
 
+from echoes import SIGMA, TIME, pulse, record
 from helpers import misfit
 
 

@@ -10,7 +10,7 @@ from scipy.linalg import eigh
 from skfem.models.elasticity import linear_elasticity
 
 from karstwave.meshing.mesh import EDGES, Mesh
-from karstwave.scenario.physics import Soil
+from karstwave.scenario.soil import Soil
 from karstwave.solver import element
 from karstwave.solver.batches import Batches
 from karstwave.solver.compiling import using_threads

@@ -3,7 +3,6 @@
 import jax
 import numpy as np
 import pytest
-from granite_files import cracked
 from scipy import signal, special
 from sklearn.base import clone
 from sklearn.metrics import jaccard_score, log_loss
@@ -16,6 +15,8 @@ from karstwave.models.granite.estimators import PaperSegmenter, UNetSegmenter
 from karstwave.models.granite.networks import PaperNetwork, class_scores, initial_weights
 from karstwave.models.granite.saving import Model, load_model, model_bytes
 from karstwave.readers.images import UNLABELLED, from_pixels
+
+from granite_files import cracked
 
 
 def examples(seeds, shape=(48, 56)):

@@ -4,7 +4,6 @@ import av
 import numpy as np
 import pytest
 import tifffile
-from granite_files import cracked, save, save_cracked, save_video
 from PIL import Image
 
 from karstwave.errors import InputError
@@ -12,6 +11,8 @@ from karstwave.readers.footage import Video, find_footage
 from karstwave.readers.images import UNLABELLED, read_image
 from karstwave.readers.labels import PAPER_CLASSES, read_labels
 from karstwave.readers.pairing import pair_masks
+
+from granite_files import cracked, save, save_cracked, save_video
 
 GREY, BINARY = cracked(0)
 FOUR = (np.indices((48, 56)) // [[[24]], [[28]]] * [[[2]], [[1]]]).sum(axis=0).astype(np.uint8)

@@ -8,7 +8,6 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from granite_files import cracked, save, save_cracked, save_video
 from PIL import Image
 from sklearn.metrics import jaccard_score
 
@@ -17,6 +16,7 @@ from karstwave.pipelines.granite import GraniteSettings, run_granite
 from karstwave.pipelines.granite_folder import RESULTS, GraniteFolder
 from karstwave.store.folder import RunFolder
 
+from granite_files import cracked, save, save_cracked, save_video
 from helpers import ROOT, answer, karstwave
 
 SAMPLES = ROOT.parent / "shared" / "data" / "images"

@@ -8,13 +8,13 @@ import sys
 
 import numpy as np
 import pytest
-from echoes import PLACE, SIGMA, TIME, record, write_csv, write_run
 
 from karstwave.errors import InputError, StoreError
 from karstwave.pipelines.locate import LocateSettings, locate_records
 from karstwave.pipelines.locate_settings import ReadingSettings
 from karstwave.pipelines.plot_record import plot_record
 
+from echoes import PLACE, SIGMA, TIME, record, write_csv, write_run
 from helpers import COMMAND, ROOT, answer, karstwave
 
 SHOTS = ROOT.parent / "shared/data/shots"

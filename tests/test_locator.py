@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from echoes import CASE, PLACE, SIX, TIME, atlas, record, ring, training
 from scipy.linalg import block_diag
 from scipy.stats import multivariate_normal, qmc
 from sklearn.base import clone
@@ -19,6 +18,7 @@ from karstwave.models.cavity.waveform.locating import locate
 from karstwave.models.cavity.waveform.match import Frame, Match, Observed, Setting
 from karstwave.scenario.case import Case
 
+from echoes import CASE, PLACE, SIX, TIME, atlas, record, ring, training
 from helpers import misfit
 
 ALL = "radial", "transverse", "vertical"

@@ -5,7 +5,6 @@ import tomllib
 
 import numpy as np
 import pytest
-from echoes import CASE, record, ring
 
 from karstwave.errors import StoreError
 from karstwave.models.cavity.waveform import trials
@@ -16,6 +15,7 @@ from karstwave.scenario.locator_cases import locator_cases
 from karstwave.scenario.physics import Cavity
 from karstwave.store.folder import RunFolder
 
+from echoes import CASE, record, ring
 from helpers import SMALL_FORCE, TINY_CAMPAIGN, changed
 
 

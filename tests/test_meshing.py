@@ -10,6 +10,7 @@ from karstwave.errors import MeshError, ScenarioError
 from karstwave.meshing import quality
 from karstwave.meshing.mesher import build_mesh
 from karstwave.meshing.plan import MeshPlan
+from karstwave.meshing.sizes import bowls, estimate_elements
 from karstwave.pipelines.capacity import solve_bytes
 from karstwave.scenario.case import Case
 
@@ -44,13 +45,13 @@ def test_every_case_has_the_same_mesh_under_the_hammer(cavity):
 
     def in_bowls(some):
         corners = some.points[some.tetrahedra]
-        return corners[np.linalg.norm(corners, axis=2).max(axis=1) < mesh.plan.bowls[-1] + 1e-6]
+        return corners[np.linalg.norm(corners, axis=2).max(axis=1) < bowls(mesh.plan)[-1] + 1e-6]
 
     assert len(in_bowls(mesh)) > 200
     assert {cell.tobytes() for cell in in_bowls(mesh)} == {
         cell.tobytes() for cell in in_bowls(mesh_of(Case()))
     }
-    assert mesh.plan.estimate_elements() == pytest.approx(len(mesh.tetrahedra), rel=0.25)
+    assert estimate_elements(mesh.plan) == pytest.approx(len(mesh.tetrahedra), rel=0.25)
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -76,6 +77,12 @@ def test_random_sites_mesh_and_step_stably(seed):
         ],
     )
     assert solved(case).summary["energy_error"] < 0.05
+
+
+@pytest.mark.parametrize("offset", [0.02, 1.499])
+def test_a_sphere_whose_pole_or_side_is_all_but_on_the_axis_still_meshes(offset):
+    case = make_case(SMALL_HAMMER, cavity=[{"offset": offset, "cover": 2, "diameter": 3}])
+    assert quality.shapes(mesh_of(case)).min() > 0.2
 
 
 def test_a_sliver_is_refused():

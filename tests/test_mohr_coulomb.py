@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from karstwave.scenario.physics import Soil
+from karstwave.scenario.soil import Soil
 from karstwave.solver.lanes import put, tensor_at
 from karstwave.solver.mohr_coulomb import material_constants, may_yield, plastic_relief
 

@@ -5,7 +5,6 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from study_data import public, written
 
 from karstwave.errors import InputError
 from karstwave.models.settlement.recommended import SiteForecaster
@@ -15,6 +14,7 @@ from karstwave.pipelines.settlement_input import read_monitoring
 from karstwave.pipelines.study_run import StudyRun
 
 from helpers import answer
+from study_data import public, written
 
 DATES = ["2024-03-01", "2024-03-02", "2024-03-04", "2024-03-05"]
 READINGS = {"P2": [0, -1.5, -2, -4], "P10": [0.5, 1, -1, 0]}

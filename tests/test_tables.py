@@ -7,12 +7,13 @@ import openpyxl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from study_data import public, written
 
 from karstwave.errors import InputError
 from karstwave.readers import sheets
 from karstwave.readers.names import split_unit
 from karstwave.readers.tables import read_sheets, read_table, read_tables
+
+from study_data import public, written
 
 BODY = "A1,1.5,-20\nA2,2.25,1300\nA3,4,0.5\n"
 CLEAN = "Pile,Width (m),Load (kN)\n" + BODY

@@ -13,7 +13,7 @@ from pydantic import model_validator as rule
 from karstwave.errors import InputError, ScenarioError
 from karstwave.readers.tables import Column, read_table
 from karstwave.scenario.files import read_toml, validated
-from karstwave.scenario.physics import Real, Section
+from karstwave.scenario.section import Real, Section
 
 STANDARD_GRAVITY = 9.80665  # m/s2
 SECONDS = {"s": 1, "sec": 1, "seconds": 1, "秒": 1, "ms": 1e-3, "msec": 1e-3, "毫秒": 1e-3}

@@ -57,7 +57,7 @@ def record_blows(
     for case, ring, turn, row in zip(cases, rings, turns, truth, strict=True):
         clean = ring[kept - turn, COMPONENTS.index(component)].astype(float)
         records.append(clean + band_limited_noise(clean, condition.noise, width, random))
-        for cavity in case.cavity:
+        for cavity in case.cavity[:1]:
             plan = cavity.offset * np.exp(2j * np.pi * turn / sensors.count)
             row[:] = plan.real, plan.imag, cavity.cover, cavity.diameter
     return Blows(Channels.at(azimuths(sensors)[kept], [component]), np.array(records), truth)

@@ -1,0 +1,60 @@
+"""Reading the files that a scenario names into it, so that a run folder needs none of them."""
+
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from karstwave.pipelines.jobs import log
+from karstwave.scenario.case import Case
+from karstwave.scenario.cavity import Cavity, Shape
+from karstwave.scenario.files import validated
+from karstwave.scenario.physics import History
+from karstwave.scenario.settings import Campaign, Scenario
+
+_Settings = TypeVar("_Settings", bound=Case)
+
+
+def _tell(notes: Iterable[str]) -> None:
+    for note in notes:
+        log.warning("%s", note)
+
+
+def _shape(shape: Shape) -> Shape | dict[str, Any]:
+    if not shape.stl:
+        return shape
+    from karstwave.readers.site import read_surface
+
+    surface, diameter = read_surface(shape.stl)
+    as_drawn = isinstance(shape, Cavity) and "diameter" not in shape.model_fields_set
+    return (
+        dict(shape) | {"stl": "", "surface": surface} | ({"diameter": diameter} if as_drawn else {})
+    )
+
+
+def _history(source: History) -> dict[str, Any]:
+    from karstwave.readers.site import read_force
+
+    time, force, notes = read_force(source.table)
+    _tell(notes)
+    return dict(source) | {"table": "", "time": time, "force": force}
+
+
+def _campaign(campaign: Campaign) -> dict[str, Any]:
+    keys: dict[str, Any] = dict(campaign) | {"shape": _shape(campaign.shape)}
+    keys |= {name: [*map(_shape, keys[name])] for name in ("extra", "companions")}
+    if not campaign.table:
+        return keys
+    from karstwave.readers.cavities import read_cavities
+
+    cavities, notes = read_cavities(campaign.table)
+    _tell(notes)
+    return keys | {"table": "", "offsets": (), "extra": [*cavities, *keys["extra"]]}
+
+
+def with_files_read(settings: _Settings) -> _Settings:
+    """A case or a scenario, holding what its tables and STL files say. Raises InputError."""
+    keys = dict(settings) | {"cavity": [*map(_shape, settings.cavity)]}
+    if isinstance(settings.source, History) and settings.source.table:
+        keys["source"] = _history(settings.source)
+    if isinstance(settings, Scenario):
+        keys["campaign"] = _campaign(settings.campaign)
+    return validated(type(settings), keys, "the scenario, with its files,")
