@@ -18,8 +18,8 @@ from typing import Any
 import pandas as pd
 
 from karstwave.models.granite.specimen import SCALE, Specimen
-from karstwave.pipelines.granite_specimen import VIDEO, write_specimen
-from karstwave.reports.granite import headline_tables
+from karstwave.pipelines.granite.specimen import VIDEO, write_specimen
+from karstwave.reports.granite.report import headline_tables
 
 SAMPLES = Path(__file__).resolve().parents[2] / "shared" / "data" / "images"
 CT, SANDSTONE = SAMPLES / "ct_fractures", SAMPLES / "sandstone_thin_sections"

@@ -19,11 +19,11 @@ import psutil
 
 from karstwave.flows.launch import flow_session
 from karstwave.meshing.mesh import Mesh
-from karstwave.pipelines.campaign import solve_missing
-from karstwave.pipelines.claim import claim
+from karstwave.pipelines.campaign.claim import claim
+from karstwave.pipelines.campaign.run import solve_missing
+from karstwave.pipelines.campaign.survey import survey
 from karstwave.pipelines.jobs import log
 from karstwave.pipelines.outcome import Outcome
-from karstwave.pipelines.survey import survey
 from karstwave.scenario.compute import Compute
 from karstwave.scenario.files import parse_scenario
 from karstwave.solver.solution import ENERGY_TERMS, Solution, azimuths, sample_times

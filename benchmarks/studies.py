@@ -20,9 +20,9 @@ import pandas as pd
 
 from karstwave.models.settlement.recommended import SiteForecaster
 from karstwave.models.settlement.study import backtest, backtest_scores
-from karstwave.pipelines.settlement import SettlementSettings
-from karstwave.pipelines.settlement_input import read_monitoring
-from karstwave.pipelines.study_run import StudyRun
+from karstwave.pipelines.studies.run import StudyRun
+from karstwave.pipelines.studies.settlement import SettlementSettings
+from karstwave.pipelines.studies.settlement_input import read_monitoring
 from karstwave.readers.tables import read_table
 
 COAL = "id,mine,depth,height,width,ratio,roadway,UCS,strength,stress,safety factor,stable"

@@ -56,7 +56,7 @@ def export(folder: Path, /, *, out: Path, as_json: AsJson = False) -> None:
         folder: The run folder.
         out: A .csv or .parquet file.
     """
-    from karstwave.pipelines.export import export_cases
+    from karstwave.pipelines.campaign.export import export_cases
 
     rows = export_cases(RunFolder(folder), out)
     answer({"file": str(out), "cases": rows}, f"Wrote {rows:,} cases to {out}.", as_json)
@@ -70,7 +70,7 @@ def mesh(folder: Path, case: str, /, *, out: Path, as_json: AsJson = False) -> N
         case: The case's name: intact, or offset, cover and diameter as in L4-H3-D6.
         out: A .vtu file for ParaView, or a .msh file for gmsh.
     """
-    from karstwave.pipelines.export import stored_mesh
+    from karstwave.pipelines.campaign.export import stored_mesh
     from karstwave.pipelines.paraview import export_mesh
 
     export_mesh(stored_mesh(RunFolder(folder), case), out)

@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from karstwave.cli.output import AsJson, answer
-from karstwave.pipelines.granite import GraniteSettings, run_granite
+from karstwave.pipelines.granite.run import GraniteSettings, run_granite
 
 
 def granite(

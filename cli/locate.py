@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from karstwave.cli.output import AsJson, answer
-from karstwave.pipelines.locate_settings import LocateSettings, ReadingSettings
+from karstwave.pipelines.locate.settings import LocateSettings, ReadingSettings
 
 _OPTIONS = Parameter(name="*")  # each setting becomes an option of its own
 
@@ -27,7 +27,7 @@ def locate(
         out: A folder for the report, the results and the site map.
     """
     from karstwave.cli.terminal import say, showing_progress
-    from karstwave.pipelines.locate import locate_records
+    from karstwave.pipelines.locate.run import locate_records
 
     with showing_progress():
         outcome = locate_records(folder, records, out, settings or LocateSettings())
@@ -50,7 +50,7 @@ def plot(
         record: A record's file or, where each holds one channel, its files or their folder.
         out: A .png, .svg or .pdf file. The default is the record's name with .png.
     """
-    from karstwave.pipelines.plot_record import plot_record
+    from karstwave.pipelines.locate.plot import plot_record
 
     outcome = plot_record(record, out, settings or ReadingSettings())
     answer(outcome.values, outcome.words, as_json)

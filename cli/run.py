@@ -5,13 +5,13 @@ from typing import Any
 
 from karstwave.cli.terminal import say, showing_progress
 from karstwave.flows.launch import launch_campaign
+from karstwave.pipelines.campaign.choice import stored_or_loaded
+from karstwave.pipelines.campaign.claim import claim
+from karstwave.pipelines.campaign.forecast import forecast
+from karstwave.pipelines.campaign.summary import summarise
+from karstwave.pipelines.campaign.survey import Survey, survey
 from karstwave.pipelines.capacity import count_workers
-from karstwave.pipelines.choice import stored_or_loaded
-from karstwave.pipelines.claim import claim
-from karstwave.pipelines.forecast import forecast
 from karstwave.pipelines.outcome import Outcome
-from karstwave.pipelines.summary import summarise
-from karstwave.pipelines.survey import Survey, survey
 from karstwave.scenario.compute import Compute
 from karstwave.scenario.files import validated
 from karstwave.store.folder import RunFolder

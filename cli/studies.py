@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 from karstwave.cli.output import AsJson, answer
 from karstwave.pipelines.outcome import Outcome
-from karstwave.pipelines.study_settings import (
+from karstwave.pipelines.studies.settings import (
     LiquefactionSettings,
     PillarsSettings,
     SettlementSettings,
@@ -39,7 +39,7 @@ def settlement(
         table: A table, workbook or folder of readings. With none, a synthetic example runs.
         out: The folder for the report, the metrics and the forecasts.
     """
-    from karstwave.pipelines.settlement import run_settlement
+    from karstwave.pipelines.studies.settlement import run_settlement
 
     _run(run_settlement, table, out, settings or SettlementSettings(), as_json=as_json)
 
@@ -58,7 +58,7 @@ def pillars(
         table: One pillar a row. With none, a synthetic example runs.
         out: The folder for the report, the metrics, the predictions and the model.
     """
-    from karstwave.pipelines.pillars import run_pillars
+    from karstwave.pipelines.studies.pillars import run_pillars
 
     _run(run_pillars, table, out, settings or PillarsSettings(), as_json=as_json)
 
@@ -77,6 +77,6 @@ def liquefaction(
         table: One building or site a row. With none, a synthetic example runs.
         out: The folder for the report, the metrics, the predictions and the model.
     """
-    from karstwave.pipelines.liquefaction import run_liquefaction
+    from karstwave.pipelines.studies.liquefaction import run_liquefaction
 
     _run(run_liquefaction, table, out, settings or LiquefactionSettings(), as_json=as_json)

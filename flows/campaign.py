@@ -10,11 +10,11 @@ from karstwave.flows.cluster import open_workers
 from karstwave.flows.dispatch import refuse_other_solvers
 from karstwave.flows.showing import shown
 from karstwave.flows.watching import run_watched
-from karstwave.pipelines.campaign import complete
-from karstwave.pipelines.choice import stored_or_loaded
-from karstwave.pipelines.claim import claim
+from karstwave.pipelines.campaign.choice import stored_or_loaded
+from karstwave.pipelines.campaign.claim import claim
+from karstwave.pipelines.campaign.run import complete
+from karstwave.pipelines.campaign.summary import summarise
 from karstwave.pipelines.outcome import Outcome
-from karstwave.pipelines.summary import summarise
 from karstwave.scenario.compute import Compute
 from karstwave.scenario.files import parse_scenario
 from karstwave.scenario.settings import Scenario

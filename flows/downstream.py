@@ -6,11 +6,11 @@ from typing import Any
 from prefect import Flow, flow
 
 from karstwave.flows.showing import shown
-from karstwave.pipelines.granite import GraniteSettings, run_granite
-from karstwave.pipelines.liquefaction import LiquefactionSettings, run_liquefaction
-from karstwave.pipelines.locate import LocateSettings, locate_records
-from karstwave.pipelines.pillars import PillarsSettings, run_pillars
-from karstwave.pipelines.settlement import SettlementSettings, run_settlement
+from karstwave.pipelines.granite.run import GraniteSettings, run_granite
+from karstwave.pipelines.locate.run import LocateSettings, locate_records
+from karstwave.pipelines.studies.liquefaction import LiquefactionSettings, run_liquefaction
+from karstwave.pipelines.studies.pillars import PillarsSettings, run_pillars
+from karstwave.pipelines.studies.settlement import SettlementSettings, run_settlement
 
 _LOCATE, _SETTLEMENT, _PILLARS = LocateSettings(), SettlementSettings(), PillarsSettings()
 _LIQUEFACTION, _GRANITE = LiquefactionSettings(), GraniteSettings()

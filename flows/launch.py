@@ -10,8 +10,8 @@ from contextlib import contextmanager
 
 from karstwave.errors import ServerError
 from karstwave.flows.server import prefect_api, wait_for_api
+from karstwave.pipelines.campaign.survey import Survey, survey
 from karstwave.pipelines.jobs import log
-from karstwave.pipelines.survey import Survey, survey
 from karstwave.scenario.compute import Compute
 
 

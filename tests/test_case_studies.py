@@ -11,8 +11,8 @@ from karstwave.errors import InputError
 from karstwave.models.liquefaction.example import synthetic_buildings
 from karstwave.models.pillars.example import synthetic_pillars
 from karstwave.models.saving import load_model
-from karstwave.pipelines.liquefaction import LiquefactionSettings, run_liquefaction
-from karstwave.pipelines.pillars import PillarsSettings, run_pillars
+from karstwave.pipelines.studies.liquefaction import LiquefactionSettings, run_liquefaction
+from karstwave.pipelines.studies.pillars import PillarsSettings, run_pillars
 
 from helpers import answer, karstwave
 from study_data import public, written

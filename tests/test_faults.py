@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from karstwave.pipelines.campaign import run_campaign
+from karstwave.pipelines.campaign.run import run_campaign
 from karstwave.scenario.files import load_scenario
 from karstwave.store.files import remove
 from karstwave.store.folder import RunFolder

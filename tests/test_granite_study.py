@@ -12,8 +12,8 @@ from PIL import Image
 from sklearn.metrics import jaccard_score
 
 from karstwave.errors import InputError, StoreError
-from karstwave.pipelines.granite import GraniteSettings, run_granite
-from karstwave.pipelines.granite_folder import RESULTS, GraniteFolder
+from karstwave.pipelines.granite.folder import RESULTS, GraniteFolder
+from karstwave.pipelines.granite.run import GraniteSettings, run_granite
 from karstwave.store.folder import RunFolder
 
 from granite_files import cracked, save, save_cracked, save_video

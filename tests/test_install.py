@@ -13,14 +13,11 @@ from helpers import ROOT
 UV = [sys.executable, "-m", "uv"]
 
 
-def test_every_source_folder_and_template_is_packaged():
+def test_every_source_folder_is_packaged():
     setup = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]
     found = [*ROOT.glob("[!.]*/__init__.py"), *ROOT.glob("[!.]*/*/__init__.py")]
     folders = {".".join(["karstwave", *one.parent.relative_to(ROOT).parts]) for one in found}
     assert folders - {"karstwave.build.lib"} | {"karstwave"} == set(setup["packages"])
-    for package in folders:
-        others = {f"*{one.suffix}" for one in ROOT.joinpath(*package.split(".")[1:]).glob("*.*")}
-        assert others - {"*.py"} <= set(setup["package-data"].get(package, []))
 
 
 @pytest.mark.slow

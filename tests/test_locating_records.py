@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 from karstwave.errors import InputError, StoreError
-from karstwave.pipelines.locate import LocateSettings, locate_records
-from karstwave.pipelines.locate_settings import ReadingSettings
-from karstwave.pipelines.plot_record import plot_record
+from karstwave.pipelines.locate.plot import plot_record
+from karstwave.pipelines.locate.run import LocateSettings, locate_records
+from karstwave.pipelines.locate.settings import ReadingSettings
 
 from echoes import PLACE, SIGMA, TIME, record, write_csv, write_run
 from helpers import COMMAND, ROOT, answer, karstwave

@@ -9,11 +9,11 @@ import pytest
 import xarray as xr
 
 from karstwave.errors import CampaignError, InputError, ScenarioError
-from karstwave.pipelines.campaign import run_campaign
-from karstwave.pipelines.choice import stored_or_loaded
-from karstwave.pipelines.claim import claim
+from karstwave.pipelines.campaign.choice import stored_or_loaded
+from karstwave.pipelines.campaign.claim import claim
+from karstwave.pipelines.campaign.run import run_campaign
+from karstwave.pipelines.campaign.survey import survey
 from karstwave.pipelines.jobs import Failure, run_here
-from karstwave.pipelines.survey import survey
 from karstwave.scenario.files import load_scenario, parse_scenario
 from karstwave.store.files import size_of
 from karstwave.store.folder import RunFolder

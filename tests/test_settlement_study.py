@@ -9,9 +9,9 @@ import pytest
 from karstwave.errors import InputError
 from karstwave.models.settlement.recommended import SiteForecaster
 from karstwave.models.settlement.study import backtest, backtest_scores
-from karstwave.pipelines.settlement import SettlementSettings, run_settlement
-from karstwave.pipelines.settlement_input import read_monitoring
-from karstwave.pipelines.study_run import StudyRun
+from karstwave.pipelines.studies.run import StudyRun
+from karstwave.pipelines.studies.settlement import SettlementSettings, run_settlement
+from karstwave.pipelines.studies.settlement_input import read_monitoring
 
 from helpers import answer
 from study_data import public, written

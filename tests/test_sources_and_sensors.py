@@ -13,10 +13,10 @@ from scipy.integrate import cumulative_trapezoid
 
 from karstwave.errors import InputError
 from karstwave.meshing.band import dominant_frequency
-from karstwave.pipelines.campaign import run_campaign
-from karstwave.pipelines.export import cases_table
+from karstwave.pipelines.campaign.export import cases_table
+from karstwave.pipelines.campaign.run import run_campaign
+from karstwave.pipelines.campaign.survey import survey
 from karstwave.pipelines.inputs import with_files_read
-from karstwave.pipelines.survey import survey
 from karstwave.scenario.files import load_scenario, parse_scenario
 from karstwave.solver.camera import Camera, Places
 from karstwave.solver.simulate import simulate

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from karstwave.errors import DamagedRecordError, StoreError
-from karstwave.pipelines.export import stored_mesh
+from karstwave.pipelines.campaign.export import stored_mesh
 from karstwave.pipelines.paraview import export_mesh
 from karstwave.scenario.case import Case
 from karstwave.store import groups

@@ -1,0 +1,1 @@
+"""The granite study: from images to masks and measures."""

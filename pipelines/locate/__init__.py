@@ -1,0 +1,1 @@
+"""From field records to verdicts and a site map."""

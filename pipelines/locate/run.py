@@ -1,0 +1,166 @@
+"""`locate`: from record files to verdicts, a report and a site map."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path, PureWindowsPath
+from typing import Any, NamedTuple
+
+from threadpoolctl import threadpool_limits
+
+from karstwave.errors import InputError
+from karstwave.models.cavity.waveform.atlas import Atlas
+from karstwave.models.cavity.waveform.saving import read_atlas
+from karstwave.models.cavity.waveform.site import places_to_drill
+from karstwave.pipelines.jobs import Failure, Job, log, run_here, with_progress
+from karstwave.pipelines.locate.blows import condition, examine, stacked
+from karstwave.pipelines.locate.output import Destination
+from karstwave.pipelines.locate.settings import LocateSettings
+from karstwave.pipelines.outcome import Outcome
+from karstwave.readers.records.files import gather, read_records
+from karstwave.readers.records.layout import Layout, read_layout
+from karstwave.readers.records.site import Pile, Site, read_site
+from karstwave.reports.locate.geojson import site_geojson
+from karstwave.reports.locate.verdicts import (
+    Located,
+    Verdict,
+    drill_rows,
+    in_a_few_lines,
+    summary_rows,
+)
+
+__all__ = ["LocateSettings", "locate_records"]
+
+_QUIET = 10  # files that need no progress bar
+
+
+class _Task(NamedTuple):
+    """What is read and judged in one go: a file, repeated blows, or a pile's."""
+
+    groups: list[list[Path]]
+    pile: Pile | None = None
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return tuple(file for group in self.groups for file in group)
+
+
+def _by_pile(site: Site, table: Path, groups: list[list[Path]]) -> dict[Pile, list[list[Path]]]:
+    """Each pile's records: of those given or, if none is, as the table names them."""
+    if not groups:
+        return {
+            pile: gather(
+                [table.parent.joinpath(*PureWindowsPath(name).parts) for name in pile.records]
+            )
+            for pile in site.piles
+        }
+    by_name: dict[str, set[Pile]] = {}
+    for pile in site.piles:
+        for name in pile.records:
+            for spelling in (name, PureWindowsPath(name).name):
+                by_name.setdefault(spelling.casefold(), set()).add(pile)
+    found: dict[Pile, list[list[Path]]] = {pile: [] for pile in site.piles}
+    for group in groups:
+        file = group[0].absolute()
+        spellings = [f"{file.parent.name}/{file.name}", file.name, file.stem, file.parent.name]
+        piles = next(
+            (by_name[one.casefold()] for one in spellings if one.casefold() in by_name), set()
+        )
+        if len(piles) != 1:
+            fault = "has several rows that could be" if piles else "has no row for"
+            raise InputError(
+                f"{table.name} {fault} {file.name}; name it once in the column 'record'"
+            )
+        found[next(iter(piles))].append(group)
+    if missing := [pile.name for pile, files in found.items() if not files]:
+        log.warning("Warning: no record was given for pile %s.", ", ".join(missing))
+    return {pile: files for pile, files in found.items() if files}
+
+
+def _judge(
+    task: _Task, layout: Layout, atlas: Atlas, settings: LocateSettings, clearing: bool
+) -> list[Verdict]:
+    blows = [
+        condition(record, layout, atlas, settings.prefiltered)
+        for files in task.groups
+        for record in read_records(files, layout, settings.encoding, settings.sheet)
+    ]
+    if task.pile or settings.stack:
+        blows = [stacked(blows, atlas)]
+    return [
+        Verdict(
+            blow.name,
+            task.files,
+            task.pile,
+            blow.names,
+            examine(blow, atlas, settings.prior, clearing),
+            blow.stacked,
+        )
+        for blow in blows
+    ]
+
+
+def _verdicts(tasks: list[_Task], judge: Callable[[_Task], list[Verdict]]) -> Iterator[Verdict]:
+    """A file that cannot be read gets a verdict that says so, and does not stop the rest."""
+    jobs = [Job(task.files[0].name, partial(judge, task), tuple) for task in tasks]
+    runner = partial(with_progress, run_here) if jobs[_QUIET:] else run_here
+    with threadpool_limits(1):  # the matrices are too small to share out
+        for index, result in runner("locate", jobs):
+            if isinstance(result, Failure):
+                result = [Verdict.unread(tasks[index].files, tasks[index].pile, result.reason)]
+            yield from result
+
+
+def _tasks(records: Sequence[Path], settings: LocateSettings) -> tuple[list[_Task], Site | None]:
+    table = settings.site_path
+    if not records and not table:
+        raise InputError("give one or more records, or a --site table that names them")
+    if table and settings.stack:
+        raise InputError("with --site, each pile's blows are stacked already; leave out --stack")
+    groups = gather(records, [table, settings.layout_path])
+    if not table:
+        return [_Task(groups)] if settings.stack else [_Task([group]) for group in groups], None
+    site = read_site(table, settings.encoding)
+    for note in site.notes:
+        log.warning("Warning: %s", note)
+    return [_Task(files, pile) for pile, files in _by_pile(site, table, groups).items()], site
+
+
+def locate_records(
+    folder: Path, records: Sequence[Path], out: Path | None, settings: LocateSettings
+) -> Outcome:
+    """Look for a cavity in each record, with the simulations in the run `folder`.
+
+    `out` is a folder for the report, or the name of its page. The outcome's values are a list with
+    an entry for each record, stack or pile. Raises KarstwaveError if no record can be read.
+    """
+    atlas, layout = read_atlas(folder), read_layout(settings.layout_path, settings.encoding)
+    (tasks, site), destination = (
+        _tasks(records, settings),
+        Destination.checked(out) if out else None,
+    )
+    judge = partial(
+        _judge, layout=layout, atlas=atlas, settings=settings, clearing=bool(out or site)
+    )
+    verdicts = list(_verdicts(tasks, judge))
+    if all(verdict.error for verdict in verdicts):
+        raise InputError("\n  ".join(str(verdict.error) for verdict in verdicts[:_QUIET]))
+    placed = [(verdict.pile, verdict.finding) for verdict in verdicts if verdict.pile]
+    targets, assumed = (
+        places_to_drill(placed, settings.prior),
+        not (layout.channel or layout.azimuths),
+    )
+    located = Located(atlas, verdicts, site, targets, settings.prior, evenly_spaced=assumed)
+
+    values: list[dict[str, Any]] = [verdict.values(located.site) for verdict in verdicts]
+    tables = {"Records": summary_rows(located), "Places to drill": drill_rows(located)}
+    if destination:
+        from karstwave.reports.locate.report import (
+            locate_report,  # Matplotlib takes half a second to load
+        )
+
+        site_map = site_geojson(located, settings.crs) if site else None
+        destination.write(locate_report(located), json.dumps(values, indent=1), site_map)
+    page = destination.page if destination else None
+    words = in_a_few_lines(located, page)
+    return Outcome(values, words, page, {title: rows for title, rows in tables.items() if rows})

@@ -1,0 +1,1 @@
+"""The three studies on users' tables."""

@@ -1,0 +1,188 @@
+"""What the table studies share: their input, their warnings and their folder of results."""
+
+import json
+import logging
+import math
+import re
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from karstwave import __version__
+from karstwave.errors import InputError
+from karstwave.pipelines.jobs import Progress
+from karstwave.pipelines.outcome import Outcome
+from karstwave.pipelines.studies.settings import TableSettings
+from karstwave.readers.names import split_unit
+from karstwave.readers.tables import Table, read_table
+from karstwave.store.files import write_atomically
+from karstwave.store.folder import RunFolder
+
+log = logging.getLogger("karstwave")
+METRICS, REPORT, MODEL, EXAMPLE = "metrics.json", "report.html", "model.skops", "synthetic.csv"
+_MOST_WARNINGS = 40
+
+
+def track(stage: str, items: Sequence[Any]) -> Iterator[Any]:
+    """Yield the items, logging how many are done."""
+    for done in range(len(items) + 1 if len(items) else 0):
+        progress = Progress(stage, done, len(items))
+        log.debug("%s: %d of %d", *progress, extra={"progress": progress})
+        yield from items[done : done + 1]
+
+
+def listed(items: Iterable[Any], most: int = 8) -> str:
+    names = [str(item) for item in items]
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
+
+
+def plain(value: Any) -> Any:
+    """A value as JSON holds it, with null for what is not finite."""
+    if isinstance(value, dict):
+        return {str(key): plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
+        return [plain(each) for each in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _inert(cell: Any) -> Any:
+    """Text that a spreadsheet would run as a formula, marked so that it stays text."""
+    is_formula = isinstance(cell, str) and re.match(r"\s*[=+\-@]|[\t\r]", cell)
+    return f"'{cell}" if is_formula and not re.fullmatch(r"[-+]?[\d.]+", cell) else cell
+
+
+def csv_bytes(frame: pd.DataFrame) -> bytes:
+    frame = frame.apply(lambda each: each if each.dtype.kind in "biuf" else each.map(_inert))
+    text = frame.rename(columns=_inert).to_csv(index=False, float_format="%.8g")
+    return text.encode("utf-8" if text.isascii() else "utf-8-sig")  # Excel needs the mark
+
+
+class StudyRun:
+    """One run of a study. It refuses an unsafe `out` at once, before any work.
+
+    Args:
+        table: The input file or folder, or None for the synthetic example.
+        writes: The files it may write, besides the metrics and the report.
+    """
+
+    def __init__(
+        self,
+        study: str,
+        table: Path | None,
+        out: Path,
+        settings: TableSettings,
+        writes: Sequence[str],
+    ) -> None:
+        self.study, self.out, self.settings = study, Path(out), settings
+        self.path = None if table is None else Path(table)
+        self.synthetic = table is None
+        self.warnings: list[str] = []
+        self._files: dict[str, bytes] = {}
+        self._names = [METRICS, REPORT, EXAMPLE, *writes]
+        self._check_out()
+
+    def _check_out(self) -> None:
+        out = self.out.resolve()
+        source = self.path and self.path.resolve()
+        present = [out / name for name in self._names if (out / name).exists()]
+        fault = ""
+        if any(each.is_file() for each in (out, *out.parents)):
+            fault = "is a file, or lies under one"
+        elif any(RunFolder(each).is_run() for each in (out, *out.parents)):
+            fault = "is a campaign's run folder, or lies in one"
+        elif source == out or source in [path.resolve() for path in present]:
+            fault = "holds the input, which the results would replace or join"
+        elif present and self._owner() != self.study:
+            fault = f"holds other results, and its {present[0].name} would be lost"
+        if fault:
+            raise InputError(f"--out {self.out} {fault}; choose another folder")
+
+    def _owner(self) -> Any:
+        try:
+            return json.loads((self.out / METRICS).read_bytes())["study"]
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+
+    def warn(self, message: str) -> None:
+        if message in self.warnings:
+            return
+        self.warnings.append(message)
+        if len(self.warnings) <= _MOST_WARNINGS:
+            log.warning("Warning: %s", message)
+        elif len(self.warnings) == _MOST_WARNINGS + 1:
+            log.warning("More warnings follow in the report.")
+
+    def read(self, example: Callable[[], pd.DataFrame] | None = None) -> Table:
+        """The input's one table, or else the example, which goes the same way through a file."""
+        if self.path is not None:
+            return self.accept(read_table(self.path, self.settings.encoding, self.settings.sheet))
+        if example is None:
+            raise InputError("give the table of rows to predict")
+        log.info("No input was given, so this runs on a synthetic example.")
+        self._files[EXAMPLE] = csv_bytes(example())
+        with tempfile.TemporaryDirectory() as folder:
+            (path := Path(folder, EXAMPLE)).write_bytes(self._files[EXAMPLE])
+            return read_table(path)
+
+    def accept(self, table: Table) -> Table:
+        """Pass on the reader's notes, and give the columns the user's names."""
+        for note in table.notes:
+            self.warn(note)
+        names = self.settings.names
+        if not names:
+            return table
+        if len(names) != len(table.columns):
+            raise InputError(
+                f"--names gives {len(names)} names, and {table.source} has "
+                f"{len(table.columns)} columns"
+            )
+        columns = (
+            replace(column, name=name, unit=unit or column.unit, headers=(name,))
+            for column, (name, unit) in zip(table.columns, map(split_unit, names), strict=True)
+        )
+        return replace(table, columns=tuple(columns))
+
+    def metrics(self, **results: Any) -> dict[str, Any]:
+        about = {
+            "study": self.study,
+            "version": __version__,
+            "synthetic": self.synthetic,
+            "input": EXAMPLE if self.path is None else self.path.resolve().name,
+            "warnings": self.warnings,
+        }
+        return plain(about | results | {"settings": self.settings.model_dump()})
+
+    def finish(
+        self,
+        metrics: dict[str, Any],
+        page: str,
+        files: dict[str, pd.DataFrame | bytes],
+        lines: list[str],
+        tables: dict[str, list[dict[str, str]]],
+    ) -> Outcome:
+        """Write the results, and remove those of an earlier run that this one does not replace."""
+        # The metrics go first, since they mark the folder as this study's.
+        text = json.dumps(metrics, indent=2, allow_nan=False)
+        contents = {METRICS: text.encode(), REPORT: page.encode()} | self._files
+        for name, content in files.items():
+            if isinstance(content, pd.DataFrame):
+                content = csv_bytes(content.assign(data="synthetic") if self.synthetic else content)
+            contents[name] = content
+        self._check_out()
+        self.out.mkdir(parents=True, exist_ok=True)
+        for name, content in contents.items():
+            write_atomically(self.out / name, content)
+        for name in set(self._names) - {*contents, EXAMPLE}:  # the user may have edited that
+            (self.out / name).unlink(missing_ok=True)
+        if self.synthetic:
+            lines = ["These results rest on synthetic data, and describe no real site.", *lines]
+            tables = {f"{title} (synthetic data)": rows for title, rows in tables.items()}
+        words = "\n".join([*lines, f"The report is {self.out / REPORT}"])
+        tables = {title: rows for title, rows in tables.items() if rows}
+        return Outcome(metrics, words, self.out / REPORT, tables)

@@ -1,0 +1,1 @@
+"""The granite study's report and its figures."""

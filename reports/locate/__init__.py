@@ -1,0 +1,1 @@
+"""The report on field records, and the site map."""
