@@ -23,6 +23,7 @@ SITES = {
     "soil over limestone at 3 m": {"below": [LIMESTONE | {"top": 3}]},
     "four times faster from 2.5 m": {"below": [{"top": 2.5, "vs": 240, "damping_ratio": 0.01}]},
     "saturated from 2 m": {"below": [{"top": 2, "vs": 70, "poisson_ratio": 0.49}]},
+    "saturated from the surface": {"poisson_ratio": 0.49},
     "a crust over damped soft soil": {
         "youngs_modulus": 80e6,
         "damping_ratio": 0.01,

@@ -10,9 +10,9 @@ from karstwave.errors import StoreError
 from karstwave.models.cavity.waveform import trials
 from karstwave.models.cavity.waveform.estimator import WaveformLocator
 from karstwave.pipelines.campaign.run import run_campaign
+from karstwave.scenario.cavity import Cavity
 from karstwave.scenario.files import parse_scenario
 from karstwave.scenario.locator_cases import locator_cases
-from karstwave.scenario.physics import Cavity
 from karstwave.store.folder import RunFolder
 
 from echoes import CASE, record, ring
