@@ -3,6 +3,7 @@
 import logging
 import multiprocessing.resource_tracker
 import signal
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
@@ -84,6 +85,8 @@ def _attach(scheduler: str) -> Client:
 @contextmanager
 def open_workers(compute: Compute, bytes_per_solve: float) -> Iterator[Workers]:
     """The workers that `compute` asks for. All that this starts, it also stops."""
+    # Jobs carry their arrays on purpose, so that workers need no files.
+    warnings.filterwarnings("ignore", "Sending large graph")
     if compute.scheduler:
         with _attach(compute.scheduler) as client:
             yield Workers(client, compute.patience)
