@@ -15,9 +15,9 @@ UV = [sys.executable, "-m", "uv"]
 
 def test_every_source_folder_is_packaged():
     setup = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]
-    found = [*ROOT.glob("[!.]*/__init__.py"), *ROOT.glob("[!.]*/*/__init__.py")]
+    found = [path for depth in range(4) for path in ROOT.glob("[!.]*/" * depth + "__init__.py")]
     folders = {".".join(["karstwave", *one.parent.relative_to(ROOT).parts]) for one in found}
-    assert folders - {"karstwave.build.lib"} | {"karstwave"} == set(setup["packages"])
+    assert {name for name in folders if ".build." not in name} == set(setup["packages"])
 
 
 @pytest.mark.slow
