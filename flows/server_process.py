@@ -17,6 +17,7 @@ _GRACE = 10  # s to write out the last events
 _SETTINGS = {
     "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home() / "ui"),
     "PREFECT_SERVER_UI_API_URL": "/api",  # so that the UI also works through an SSH tunnel
+    "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "10",  # or a schedule due soon is missed
     "PREFECT_SERVER_API_MAX_PARAMETER_SIZE": "8000000",  # bytes; for the longest list of cavities
 }
 

@@ -88,7 +88,7 @@ def test_a_dry_run_says_what_would_be_solved_and_why(run_copy, tmp_path):
 def test_csv_and_parquet_hold_the_same_cases_as_the_store(finished_run, tmp_path):
     for name in ("cases.csv", "cases.PARQUET"):
         assert answer("export", finished_run, "--out", tmp_path / name)["cases"] == 48
-    text = pd.read_csv(tmp_path / "cases.csv", dtype={"solve": str}, float_precision="round_trip")
+    text = pd.read_csv(tmp_path / "cases.csv", dtype={"solve": str})
     pd.testing.assert_frame_equal(text, pd.read_parquet(tmp_path / "cases.PARQUET"), rtol=0)
     cases = xr.open_zarr(finished_run / "cases.zarr")
     stored = cases.features_6.sel(picks="raw", feature="peak_time")[:, 2]

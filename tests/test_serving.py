@@ -88,13 +88,14 @@ class TestServed:
         assert not follow["enabled"]
         api("PATCH", f"/automations/{follow['id']}", {"enabled": True})
         parameters = {"out": str(run_copy), "scenario_file": str(run_copy)}
-        start = f"{datetime.now(UTC) + timedelta(seconds=30):%Y%m%dT%H%M%S}"
-        schedule = {"rrule": f"DTSTART:{start}\nRRULE:FREQ=YEARLY", "timezone": "UTC"}
+        start = f"{datetime.now(UTC) + timedelta(seconds=15):%Y%m%dT%H%M%S}"
+        schedule = {"rrule": f"DTSTART:{start}\nRRULE:FREQ=MINUTELY", "timezone": "UTC"}
         path = f"/deployments/{api.deployment('campaign')['id']}/schedules"
-        api("POST", path, [{"schedule": schedule, "parameters": parameters}])
+        [created] = api("POST", path, [{"schedule": schedule, "parameters": parameters}])
 
         named = {"name": {"any_": [str(run_copy)]}}
         [run] = wait_until(lambda: api.find("flow_runs", flow_runs=named))
+        api("DELETE", f"{path}/{created['id']}")
         assert run["auto_scheduled"] and api.ending(run["id"])["type"] == "COMPLETED"
         study, *_ = wait_until(
             lambda: api.find("flow_runs", deployments={"name": {"any_": ["settlement"]}})
