@@ -9,7 +9,9 @@ SITES = {
     "The default soil": {},
     "Limestone at 10 m": {"soil": {"below": [LIMESTONE]}},
     "The same, touched by a cavity": {"soil": {"below": [LIMESTONE]}, "cavity": [CAVITY]},
-    "Poisson's ratio 0.49 from 2 m": {"soil": {"below": [{"top": 2, "vs": 60, "poisson_ratio": 0.49}]}},
+    "Poisson's ratio 0.49 from 2 m": {
+        "soil": {"below": [{"top": 2, "vs": 60, "poisson_ratio": 0.49}]}
+    },
     "A cavity of water": {"cavity": [CAVITY | {"fill": "water"}]},
 }
 

@@ -75,7 +75,8 @@ class Animation:
         section.set(
             xlabel=f"m along azimuth {math.degrees(self._turn):g}°", ylabel="z (m)", title=" "
         )
-        surface.set(xlabel="x (m)", ylabel="y (m)", title="Surface, with sensors")
+        surface.set(xlabel="x (m)", title="Surface, with sensors")
+        surface.set_ylabel("y (m)", labelpad=-8)
         ticks = top * np.array([-1, -0.1, 0, 0.1, 1])
         scale = figure.add_axes((0.9, 0.17, 0.012, 0.72))
         figure.colorbar(

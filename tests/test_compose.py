@@ -41,7 +41,7 @@ def test_ports_are_on_loopback_and_no_service_is_root_or_unchecked():
 
 
 def configured(password):
-    command = ["docker-compose", "--env-file", os.devnull, "config"]
+    command = ["docker-compose", "config"]
     environment = os.environ | {"KARSTWAVE_PASSWORD": password}
     return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
 

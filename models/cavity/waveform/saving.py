@@ -31,12 +31,20 @@ def write_atlas(folder: Path, atlas: Atlas) -> None:
     import xarray as xr
 
     from karstwave.store.groups import write_group
+    from karstwave.store.records import provenance
 
-    arrays = {name: (axes, getattr(atlas, name)) for name, axes in _ARRAYS.items()}
-    attributes = {name: getattr(atlas, name) for name in _NUMBERS} | {
-        "scenario": atlas.case.model_dump(mode="json"),
-        "reach": asdict(atlas.reach),
+    arrays = {
+        name: (axes, getattr(atlas, name), {"units": "m/s2" if "component" in axes else "1"})
+        for name, axes in _ARRAYS.items()
     }
+    attributes = (
+        provenance()
+        | {name: getattr(atlas, name) for name in _NUMBERS}
+        | {
+            "scenario": atlas.case.model_dump(mode="json"),
+            "reach": asdict(atlas.reach),
+        }
+    )
     write_group(folder / ATLAS, xr.Dataset(arrays, attrs=attributes))
 
 
