@@ -13,6 +13,7 @@ from karstwave.scenario.soil import Material
 from karstwave.solver import symmetry
 
 _ECHO_ERROR = 0.003  # of a plane P wave from the rock, at the dominant frequency
+_ROCK = 3.0  # times as fast in shear. Saturated soil is fast only in compression, and does move
 _MOST = 25.0  # times an element's own mass
 
 
@@ -26,9 +27,9 @@ def thickness(mesh: Mesh) -> np.ndarray:
 
 
 def ballast(mesh: Mesh, layers: Sequence[Material], kinds: np.ndarray) -> np.ndarray:
-    """A factor on each element's mass: 1, except in a last layer that is the fastest."""
+    """A factor on each element's mass: 1, except in a last layer of rock."""
     plan, factors, (*soils, rock) = mesh.plan, np.ones(len(kinds)), layers
-    if not soils or rock.p_speed < max(soil.p_speed for soil in soils):
+    if not soils or rock.s_speed < _ROCK * max(soil.s_speed for soil in soils):
         return factors
     centres, chosen = mesh.points[mesh.tetrahedra].mean(axis=1), kinds == len(soils)
     for cavity in plan.cavities:  # a roof does move, so its mass must be right
