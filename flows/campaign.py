@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from prefect import flow
+from prefect.events import emit_event
 
 from karstwave.flows.cluster import open_workers
 from karstwave.flows.dispatch import refuse_other_solvers
@@ -19,6 +20,8 @@ from karstwave.scenario.compute import Compute
 from karstwave.scenario.files import parse_scenario
 from karstwave.scenario.settings import Scenario
 
+# What studies follow. Prefect holds back its own events for a run that was scheduled just before.
+FINISHED = "karstwave.campaign.finished"
 _SCENARIO, _HERE = Scenario(), Compute()
 
 
@@ -55,4 +58,8 @@ def campaign(
         scenario_file: A scenario file to use instead, or a run folder for the one stored in it.
         compute: Where to solve. With nothing set, on the cores of the machine that serves.
     """
-    return shown(_on_dask, out, scenario, scenario_file, preset, compute)
+    counts = shown(_on_dask, out, scenario, scenario_file, preset, compute)
+    emit_event(
+        FINISHED, {"prefect.resource.id": "karstwave.campaign", "prefect.resource.name": out}
+    )
+    return counts

@@ -16,7 +16,7 @@ from prefect.runner import Runner
 from prefect.types.entrypoint import EntrypointType
 
 from karstwave import __version__
-from karstwave.flows.campaign import campaign
+from karstwave.flows.campaign import FINISHED, campaign
 from karstwave.flows.downstream import STUDIES, locate
 from karstwave.flows.liveness import PREFIX, keep_settling
 
@@ -46,12 +46,7 @@ def _deploy(
 def _offer_to_follow(client: SyncPrefectClient, study: str, deployment: UUID, on: bool) -> None:
     """Give a study an automation, which starts it after each campaign once it is switched on."""
     name = f"karstwave: {study} follows each campaign"
-    trigger = {
-        "type": "event",
-        "expect": ["prefect.flow-run.Completed"],
-        "match_related": {"prefect.resource.role": "flow", "prefect.resource.name": campaign.name},
-        "posture": "Reactive",
-    }
+    trigger = {"type": "event", "posture": "Reactive", "expect": [FINISHED]}
     action = {"type": "run-deployment", "source": "selected", "deployment_id": deployment}
     known = client.read_automations_by_name(name)
     enabled = on or any(one.enabled for one in known)
