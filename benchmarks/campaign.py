@@ -49,7 +49,8 @@ def time_campaign(karstwave: list[str], out: Path, devito_s: float | None) -> li
     )
     solves = json.loads((out / "metrics.json").read_text())["solves"]
     stepping = solves["solve_cpu_s"]
-    busy = solves["count"] * (stepping["mean"] + solves["setup_cpu_s"]["mean"]) / len(peaks) / solve
+    count = len(list(out.glob("solves/*.zarr")))  # with the held-out ones, which cost the same
+    busy = count * (stepping["mean"] + solves["setup_cpu_s"]["mean"]) / len(peaks) / solve
     versus = f", {stepping['mean'] / devito_s:.2f} of Devito's force solve" if devito_s else ""
     return [
         ["Whole command", f"{whole:.0f} s"],
