@@ -25,6 +25,8 @@ FLOWS = {"campaign", "locate", "settlement", "pillars", "liquefaction", "granite
 @contextmanager
 def serving(folder, *options):
     command = [*COMMAND, "serve", "--port=0", "--json", *options]
+    home = os.environ["KARSTWAVE_HOME"]
+    earlier = set(started_with(home))  # such as the resource tracker of other tests' clusters
     with (
         (folder / "serve.log").open("w") as log,
         running(command, cwd=folder, stdout=subprocess.PIPE, stderr=log) as process,
@@ -33,7 +35,7 @@ def serving(folder, *options):
         api = Api(access["api"], access["login"])
         api.access = access
         yield api
-    wait_until(lambda: not started_with(os.environ["KARSTWAVE_HOME"]), timeout=90)
+    wait_until(lambda: set(started_with(home)) <= earlier, timeout=90)
 
 
 @pytest.fixture(scope="class")
