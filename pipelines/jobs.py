@@ -33,6 +33,11 @@ class Progress(NamedTuple):
     total: int
 
 
+def log_progress(stage: str, done: int, total: int) -> None:
+    progress = Progress(stage, done, total)
+    log.debug("%s: %d of %d", *progress, extra={"progress": progress})
+
+
 # Given a stage's name and jobs, yields each job's index with its result or Failure, in any order.
 Runner = Callable[[str, Sequence[Job]], Iterator[tuple[int, Any]]]
 
@@ -64,12 +69,10 @@ def with_progress(runner: Runner, stage: str, jobs: Sequence[Job]) -> Iterator[t
     """Run `jobs`, and log each one as done once the caller has dealt with its result."""
     if not jobs:
         return
-    log.debug("%s: starting", stage, extra={"progress": Progress(stage, 0, len(jobs))})
+    log_progress(stage, 0, len(jobs))
     for done, (index, result) in enumerate(runner(stage, jobs), 1):
         yield index, result
-        log.debug(
-            "%s: %s", stage, jobs[index].name, extra={"progress": Progress(stage, done, len(jobs))}
-        )
+        log_progress(stage, done, len(jobs))
 
 
 @contextmanager

@@ -22,7 +22,7 @@ from karstwave.models.granite.saving import Model
 from karstwave.models.granite.scoring import confusion, scores
 from karstwave.models.granite.specimen import Specimen
 from karstwave.models.granite.splitting import Split
-from karstwave.pipelines.jobs import Progress, log
+from karstwave.pipelines.jobs import log, log_progress
 from karstwave.readers.footage import Crop, Footage, Frame
 from karstwave.readers.images import UNLABELLED, to_grey
 from karstwave.readers.labels import Labels
@@ -43,7 +43,7 @@ def counting(stage: str) -> Callable[[int, int], None]:
                 log.info("%s: %d of %d steps are in a checkpoint.", stage, done, total)
         done, total = done - first[0], total - first[0]
         if total and (done == total or done % math.ceil(total / 100) == 0):
-            log.debug("%s: %d", stage, done, extra={"progress": Progress(stage, done, total)})
+            log_progress(stage, done, total)
 
     return report
 

@@ -1,7 +1,6 @@
 """What the table studies share: their input, their warnings and their folder of results."""
 
 import json
-import logging
 import math
 import re
 import tempfile
@@ -15,30 +14,28 @@ import pandas as pd
 
 from karstwave import __version__
 from karstwave.errors import InputError
-from karstwave.pipelines.jobs import Progress
+from karstwave.pipelines.jobs import log, log_progress
 from karstwave.pipelines.outcome import Outcome
 from karstwave.pipelines.studies.settings import TableSettings
 from karstwave.readers.names import split_unit
+from karstwave.readers.pairing import some
 from karstwave.readers.tables import Table, read_table
 from karstwave.store.files import write_atomically
-from karstwave.store.folder import RunFolder
+from karstwave.store.folder import METRICS, REPORT, RunFolder
 
-log = logging.getLogger("karstwave")
-METRICS, REPORT, MODEL, EXAMPLE = "metrics.json", "report.html", "model.skops", "synthetic.csv"
+MODEL, EXAMPLE = "model.skops", "synthetic.csv"
 _MOST_WARNINGS = 40
 
 
 def track(stage: str, items: Sequence[Any]) -> Iterator[Any]:
     """Yield the items, logging how many are done."""
     for done in range(len(items) + 1 if len(items) else 0):
-        progress = Progress(stage, done, len(items))
-        log.debug("%s: %d of %d", *progress, extra={"progress": progress})
+        log_progress(stage, done, len(items))
         yield from items[done : done + 1]
 
 
 def listed(items: Iterable[Any], most: int = 8) -> str:
-    names = [str(item) for item in items]
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
+    return some(items, most)
 
 
 def plain(value: Any) -> Any:
