@@ -5,7 +5,7 @@ import unicodedata
 
 _UNIT = (
     r"(?:[kcdmμu]?m|[kmgμu]?(?:pa|n|s|v|g)|ft|in|psi|ksi|hz|t|d|h|min|sec|hours?|days?|gal|deg"
-    r"|degrees?|rad|counts?|°c?|%|毫米|厘米|米|天|秒|度)"
+    r"|degrees?|rad|gon|feet|ftus|usft|counts?|°c?|%|毫米|厘米|米|天|秒|度)"
 )
 _COMPOUND_UNIT = re.compile(rf"{_UNIT}(?:\^?-?\d)?(?:[/·* ]{_UNIT}(?:\^?-?\d)?)*", re.IGNORECASE)
 _BRACKETED = re.compile(r"(.*?)[\s/]*[(\[【]([^()\[\]]*)[)\]】]")

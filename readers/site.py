@@ -7,16 +7,15 @@ import numpy as np
 
 from karstwave.errors import InputError
 from karstwave.readers.tables import read_table
-from karstwave.readers.units import in_units
+from karstwave.readers.units import NEWTONS, SECONDS, in_units
 from karstwave.scenario.cavity import Surface
 from karstwave.scenario.physics import MOST_SAMPLES
 from karstwave.scenario.walls import Wall
 
 _LARGEST_STL = 200_000_000  # bytes
 _MOST_TRIANGLES = 3000  # still far finer than the mesh, and every solve's record holds them
-_SECONDS = {"s": 1, "sec": 1, "秒": 1, "ms": 1e-3, "毫秒": 1e-3, "μs": 1e-6, "us": 1e-6}
-_NEWTONS = {"N": 1, "kN": 1e3, "MN": 1e6}
 _QUIET = 0.02  # of the peak force
+_MEANINGFUL = {"^(sign|polarity|gain|scale|units?)$": "give the force itself, positive down"}
 
 
 def _triangles_in(path: Path) -> Wall:
@@ -59,7 +58,7 @@ def read_surface(path: Path | str) -> tuple[Surface, float]:
 
 
 def read_force(path: Path | str) -> tuple[list[float], list[float], tuple[str, ...]]:
-    """Times from 0 (s) and downward forces (N), and notes on any rows not taken as data."""
+    """Times from 0 (s) and downward forces (N), and notes on what else the table holds."""
     table = read_table(path)
     if len(table) > MOST_SAMPLES:
         raise InputError(
@@ -72,9 +71,11 @@ def read_force(path: Path | str) -> tuple[list[float], list[float], tuple[str, .
             table.column("time", "t", "时间"),
             table.column("force", "load", "f", "力", "荷载"),
         )
-    time, force = in_units(times, _SECONDS), in_units(forces, _NEWTONS)
+    time = in_units(times, SECONDS)
+    force = in_units(forces, NEWTONS)
+    notes = table.notes + table.unused([times, forces], _MEANINGFUL)
     if (backwards := np.flatnonzero(np.diff(time) <= 0)).size:
         raise times.fault(int(backwards[0]) + 1, "the times must rise")
     if (early := np.flatnonzero((time < 0) & (np.abs(force) > _QUIET * np.abs(force).max()))).size:
         raise times.fault(int(early[0]), "the blow starts before time 0; shift the times")
-    return time[time >= 0].tolist(), force[time >= 0].tolist(), table.notes
+    return time[time >= 0].tolist(), force[time >= 0].tolist(), notes

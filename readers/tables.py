@@ -5,8 +5,9 @@ easting = table.column("easting", "x", "东坐标")
 easting.unit, easting.numbers()
 """
 
+import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -79,6 +80,26 @@ class Table:
         if column is None:
             raise InputError(f"{self.source} has no column '{names[0]}'; {self.contents()}")
         return column
+
+    def unused(
+        self, used: Iterable[Column | None], meaningful: Mapping[str, str] | None = None
+    ) -> tuple[str, ...]:
+        """A note that lists the columns with values that are not `used`, if there are any.
+
+        `meaningful` maps patterns of names (as `key_of` spells them) to advice. An unused column
+        that matches one would have changed the result, so it raises InputError.
+        """
+        taken = set(used)
+        left = [column for column in self.columns if column not in taken and any(column.texts())]
+        for column in left:
+            for pattern, advice in (meaningful or {}).items():
+                if re.search(pattern, key_of(column.name)):
+                    raise InputError(
+                        f"{self.source}: column '{column.name}' cannot be used; {advice}, "
+                        "and remove or rename this one"
+                    )
+        names = ", ".join(column.name for column in left[:20]) + (", ..." if left[20:] else "")
+        return (f"{self.source}: these columns were not used: {names}.",) if left else ()
 
     def contents(self) -> str:
         """The columns in words, for messages."""

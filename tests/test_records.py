@@ -141,8 +141,9 @@ def test_a_gap_in_miniseed_stays_a_gap(tmp_path):
 
 def test_horizontal_channels_are_never_taken_for_vertical_ones(tmp_path):
     stream("AAA", ["HNZ", "HNN", "HNE"]).write(tmp_path / "a.mseed")
-    with pytest.raises(InputError, match="directions E, N, Z"):
-        read(tmp_path / "a.mseed")
+    record = read(tmp_path / "a.mseed")
+    assert [sensor.name for sensor in record.sensors] == ["A.HNZ"]
+    assert "`components`" in record.notes[0]
 
 
 def test_sac_files_of_one_blow_are_joined_in_order_of_number(tmp_path):

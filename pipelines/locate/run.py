@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from threadpoolctl import threadpool_limits
@@ -19,7 +19,7 @@ from karstwave.pipelines.locate.settings import LocateSettings
 from karstwave.pipelines.outcome import Outcome
 from karstwave.readers.records.files import gather, read_records
 from karstwave.readers.records.layout import Layout, read_layout
-from karstwave.readers.records.site import Pile, Site, read_site
+from karstwave.readers.records.site import Pile, Site, read_site, records_by_pile
 from karstwave.reports.locate.geojson import site_geojson
 from karstwave.reports.locate.verdicts import (
     Located,
@@ -43,38 +43,6 @@ class _Task(NamedTuple):
     @property
     def files(self) -> tuple[Path, ...]:
         return tuple(file for group in self.groups for file in group)
-
-
-def _by_pile(site: Site, table: Path, groups: list[list[Path]]) -> dict[Pile, list[list[Path]]]:
-    """Each pile's records: of those given or, if none is, as the table names them."""
-    if not groups:
-        return {
-            pile: gather(
-                [table.parent.joinpath(*PureWindowsPath(name).parts) for name in pile.records]
-            )
-            for pile in site.piles
-        }
-    by_name: dict[str, set[Pile]] = {}
-    for pile in site.piles:
-        for name in pile.records:
-            for spelling in (name, PureWindowsPath(name).name):
-                by_name.setdefault(spelling.casefold(), set()).add(pile)
-    found: dict[Pile, list[list[Path]]] = {pile: [] for pile in site.piles}
-    for group in groups:
-        file = group[0].absolute()
-        spellings = [f"{file.parent.name}/{file.name}", file.name, file.stem, file.parent.name]
-        piles = next(
-            (by_name[one.casefold()] for one in spellings if one.casefold() in by_name), set()
-        )
-        if len(piles) != 1:
-            fault = "has several rows that could be" if piles else "has no row for"
-            raise InputError(
-                f"{table.name} {fault} {file.name}; name it once in the column 'record'"
-            )
-        found[next(iter(piles))].append(group)
-    if missing := [pile.name for pile, files in found.items() if not files]:
-        log.warning("Warning: no record was given for pile %s.", ", ".join(missing))
-    return {pile: files for pile, files in found.items() if files}
 
 
 def _judge(
@@ -120,10 +88,12 @@ def _tasks(records: Sequence[Path], settings: LocateSettings) -> tuple[list[_Tas
     groups = gather(records, [table, settings.layout_path])
     if not table:
         return [_Task(groups)] if settings.stack else [_Task([group]) for group in groups], None
-    site = read_site(table, settings.encoding)
+    site = read_site(table, settings.encoding, settings.crs)
     for note in site.notes:
         log.warning("Warning: %s", note)
-    return [_Task(files, pile) for pile, files in _by_pile(site, table, groups).items()], site
+    return [
+        _Task(files, pile) for pile, files in records_by_pile(site, table, groups).items()
+    ], site
 
 
 def locate_records(
@@ -159,7 +129,7 @@ def locate_records(
             locate_report,  # Matplotlib takes half a second to load
         )
 
-        site_map = site_geojson(located, settings.crs) if site else None
+        site_map = site_geojson(located) if site else None
         destination.write(locate_report(located), json.dumps(values, indent=1), site_map)
     page = destination.page if destination else None
     words = in_a_few_lines(located, page)

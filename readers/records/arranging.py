@@ -1,123 +1,125 @@
 """Applying a layout to a file's traces."""
 
-import re
-from collections import Counter
-
 import numpy as np
 
 from karstwave.errors import InputError
-from karstwave.readers.names import key_of
-from karstwave.readers.records.layout import Channel, Layout, motion
+from karstwave.readers.records.arrivals import main_arrival, strengths
+from karstwave.readers.records.channel_names import DIRECTIONS, listed
+from karstwave.readers.records.grouping import labels
+from karstwave.readers.records.layout import Channel, Layout
+from karstwave.readers.records.placing import Placement, place
 from karstwave.readers.records.record import Record, Sensor, Traces
+from karstwave.readers.units import motion
+
+_SLOWEST_WAVE = 50  # m/s
+_USUAL_DISTANCE = 10  # m, where none is given
+_SHORTEST_PRE_TRIGGER = 0.05  # s; a shorter delay could be true, for all that the traces show
+_SLACK = 0.02  # s, for the trigger and the pick
 
 
-def _listed(names: tuple[str, ...]) -> str:
-    return ", ".join(names[:12]) + (", ..." if names[12:] else "")
-
-
-def _in_order(traces: Traces, layout: Layout) -> list[Channel]:
-    """A channel for each trace: sensor after sensor, and evenly spaced unless the layout says."""
-    components, count = layout.components or ("vertical",), len(traces.channels)
-    if len(traces.orientations) > 1 and not layout.components:
-        raise InputError(
-            f"{traces.name} has channels in directions {', '.join(sorted(traces.orientations))}, "
-            "so they are not all vertical; give their components in a --layout file"
-        )
-    sensors = len(layout.azimuths) or count // len(components)
-    if sensors * len(components) != count:
-        raise InputError(
-            f"{traces.name} has {count} channels ({_listed(traces.channels)}), and the layout has "
-            f"{sensors} sensors of {len(components)} each; to use only some, list each [[channel]]"
-        )
-    azimuths = layout.azimuths or [360 * index / sensors for index in range(sensors)]
-    return [Channel(azimuth=at % 360, component=way) for at in azimuths for way in components]
-
-
-def _rows_by_number(traces: Traces, layout: Layout) -> tuple[list[int], list[str]]:
-    """The file's order, unless names such as s1 and s2 give another. Then a note says so."""
-    rows = list(range(len(traces.channels)))
-    parts = [re.fullmatch(r"(\D*)(\d{1,6})", name.casefold()) for name in traces.channels]
-    numbers = [int(part[2]) for part in parts if part]
-    if len(set(numbers)) < len(rows) or len({part[1] for part in parts if part}) > 1:
-        return rows, []
-    if len(set(np.diff(sorted(numbers)))) > 1 and not layout.azimuths:
-        raise InputError(
-            f"{traces.name} skips some numbers ({_listed(traces.channels)}), so its sensors may "
-            "not be evenly spaced; give their `azimuths` in a --layout file"
-        )
-    ordered = sorted(rows, key=numbers.__getitem__)
-    return ordered, ["Channels were put in order of their numbers."] * (ordered != rows)
-
-
-def _rows_named(traces: Traces, channels: tuple[Channel, ...]) -> list[int]:
-    """Which trace each of the layout's `channels` is."""
-    keys, rows = [key_of(name) for name in traces.channels], []
-    if not all(one.name for one in channels) and len(channels) != len(keys):
-        raise InputError(
-            f"{traces.name} has {len(keys)} channels ({_listed(traces.channels)}), and the layout "
-            f"has {len(channels)}; to use only some, give each its name"
-        )
-    for index, channel in enumerate(channels):
-        matches = [
-            row for row, key in enumerate(keys) if channel.name and key == key_of(channel.name)
-        ]
-        if len(matches) > 1:
-            raise InputError(
-                f"{traces.name} has {len(matches)} channels named '{channel.name}'; "
-                "in the layout, give their numbers instead"
-            )
-        number = channel.name or str(index + 1)
-        if not matches and not (number.isdecimal() and 1 <= int(number) <= len(keys)):
-            raise InputError(
-                f"{traces.name} has no channel '{channel.name}'; its {len(keys)} channels are "
-                f"{_listed(traces.channels)}"
-            )
-        rows.append(matches[0] if matches else int(number) - 1)
-    row, uses = Counter(rows).most_common(1)[0]
-    if uses > 1:
-        raise InputError(f"the layout lists channel '{traces.channels[row]}' {uses} times")
-    return rows
-
-
-def _start(traces: Traces, layout: Layout) -> tuple[np.ndarray, list[str]]:
+def _start(
+    traces: Traces, layout: Layout, rows: list[int], sensors: list[Sensor]
+) -> tuple[np.ndarray, list[str]]:
+    """Each channel's first time (s from first contact), and notes on any that were changed."""
+    start = traces.start[rows]
     own = float(traces.start.min())
-    if layout.delay is None:
-        return traces.start, []
-    overruled = own != 0 and abs(own - layout.delay) > traces.interval / 2
-    note = f"The record starts at {own:g} s, and the layout's delay of {layout.delay:g} s was used."
-    return traces.start - own + layout.delay, [note] * overruled
+    if layout.delay is not None:
+        overruled = own != 0 and abs(own - layout.delay) > traces.interval / 2
+        note = f"The record starts at {own:g} s; the layout's delay of {layout.delay:g} s was used."
+        return start - own + layout.delay, [note] * overruled
+    if not own or not traces.geometry:  # only SEG-2, SEG-Y and SU have a field for the delay
+        return start, []
+    loudest = int(strengths(traces.samples[rows]).argmax())
+    quiet = main_arrival(traces.samples[rows[loudest]]) * traces.interval
+    distance = sensors[loudest].distance
+    latest = (_USUAL_DISTANCE if distance is None else distance) / _SLOWEST_WAVE + _SLACK
+    if (
+        own >= _SHORTEST_PRE_TRIGGER
+        and own + quiet > latest
+        and own - _SLACK < quiet < own + latest
+    ):
+        note = (
+            f"The headers' delay of {own:g} s was taken as a pre-trigger, since the record is "
+            "quiet until then. A layout's `delay` overrides this."
+        )
+        return start - 2 * own, [note]
+    note = (
+        f"By the headers' delay of {own:g} s, the main wave arrives at {own + quiet:.3g} s; if "
+        "that is wrong, give `delay` in a layout file."
+    )
+    return start, [note] * bool(quiet and not -_SLACK <= own + quiet <= 2 * latest)
+
+
+def _unit(traces: Traces, row: int, channel: Channel, layout: Layout) -> tuple[float, bool]:
+    """The size of a channel's unit in m/s2 or m/s, and whether it is a velocity."""
+    given = motion(channel.units or layout.units)
+    own = motion(traces.units[row])
+    if given and own and given[1] != own[1]:
+        raise InputError(
+            f"{traces.name} has channel '{traces.channels[row]}' in {traces.units[row]}, and the "
+            f"layout has it in {channel.units or layout.units}; correct one of them"
+        )
+    return own or given or (1, bool(layout.natural_frequency))
+
+
+def _left_out(traces: Traces, placement: Placement, rows: list[int]) -> list[str]:
+    """Notes that name every channel that is not among `rows`."""
+    named = labels(traces)
+    by_cause: dict[str, list[str]] = {}
+    for row in sorted(set(range(len(traces.channels))) - set(rows)):
+        if row in traces.auxiliary:
+            cause = f"as {traces.auxiliary[row]}"
+        elif row not in named:
+            cause = "as a repeat"
+        elif placement.placed_by == "layout":
+            cause = "as the layout has no place for it"
+        elif named[row][1] not in ("", *DIRECTIONS.values()):
+            cause = "until a layout's `components` say which way it points"
+        else:
+            cause = "as no sensor's trace"
+        by_cause.setdefault(cause, []).append(traces.channels[row])
+    return [f"Not used, {cause}: channel {listed(names)}." for cause, names in by_cause.items()]
 
 
 def arrange(traces: Traces, layout: Layout) -> Record:
     """Raises InputError if the layout does not suit the traces."""
-    channels = layout.channel or _in_order(traces, layout)
-    rows, moved = (
-        (_rows_named(traces, layout.channel), [])
-        if layout.channel
-        else _rows_by_number(traces, layout)
-    )
-    (start, notes), sensors, factors = _start(traces, layout), [], []
-    for channel, row in zip(channels, rows, strict=True):
-        name, written = traces.channels[row], traces.units[row]
-        given, own = motion(channel.units or layout.units), motion(written)
-        if given and own and given[1] != own[1]:
-            raise InputError(
-                f"{traces.name} has channel '{name}' in {written}, and the layout has it in "
-                f"{channel.units or layout.units}; correct one of them"
-            )
-        if written and not given and not own:
-            notes.append(f"Values in '{written}' were taken to be in proportion to acceleration.")
-        size, is_velocity = own or given or (1, False)
-        factors.append(size * (channel.polarity or layout.polarity) / channel.sensitivity)
-        sensors.append(
-            Sensor(name, channel.bearing, channel.distance, channel.component, is_velocity)
+    placement = place(traces, layout)
+    has_vertical = any("vertical" in station.components for station in placement.stations)
+    rows: list[int] = []
+    sensors, factors, stations, notes = [], [], [], []
+    for station, channel in zip(placement.stations, placement.channels, strict=True):
+        for row, component in zip(station.rows, station.components, strict=True):
+            size, is_velocity = _unit(traces, row, channel, layout)
+            # Down being positive says nothing of the horizontals beside it.
+            polarity = layout.polarity if component == "vertical" or not has_vertical else 1
+            rows.append(row)
+            sensors.append(Sensor(traces.channels[row], *channel.place, component, is_velocity))
+            factors.append(size * (channel.polarity or polarity) / channel.sensitivity)
+            stations.append(station.name)
+            written = traces.units[row]
+            if written and not (motion(written) or channel.units or layout.units):
+                kind = "velocity" if is_velocity else "acceleration"
+                notes.append(f"Values in '{written}' were taken to be in proportion to {kind}.")
+    if layout.natural_frequency and not any(sensor.is_velocity for sensor in sensors):
+        raise InputError(
+            f"{traces.name} holds acceleration, by its own units or the layout's, and "
+            "`natural_frequency` is for geophones, which give velocity; correct one of them"
         )
+    firsts = [station.rows[0] for station in placement.stations]
+    if not layout.channel and firsts != sorted(firsts):
+        notes.append("Channels were put in order of their numbers.")
+    start, timing = _start(traces, layout, rows, sensors)
+    notes += [*_left_out(traces, placement, rows), *placement.notes, *timing]
     return Record(
         traces.name,
         traces.path,
         tuple(sensors),
         traces.samples[rows] * np.array(factors)[:, None],
-        start[rows],
+        start,
         traces.interval,
-        tuple(dict.fromkeys([*traces.notes, *moved, *notes])),
+        tuple(dict.fromkeys([*layout.notes, *traces.notes, *notes])),
+        placement.placed_by,
+        placement.doubt and f"{traces.name} {placement.doubt}",
+        tuple(stations),
+        traces.simulated,
     )

@@ -3,18 +3,23 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from karstwave.errors import InputError
-from karstwave.readers.records import seismic
 from karstwave.readers.records.arranging import arrange
+from karstwave.readers.records.formats import binary_format
 from karstwave.readers.records.layout import Layout
-from karstwave.readers.records.record import Record
+from karstwave.readers.records.record import Record, Traces
+from karstwave.readers.records.seg2 import read_seg2
+from karstwave.readers.records.segy import read_segy
+from karstwave.readers.records.solved import read_solved
+from karstwave.readers.records.stations import Span, lone_sensor, read_stations
 from karstwave.readers.records.tabular import read_tabular
 from karstwave.readers.sheets import TEXT_SUFFIXES, WORKBOOK_SUFFIXES
 
 MOST_FILES = 50_000
+_MOST_INTERLEAVED = 200  # blows whose files may be mixed, as when they are named by station first
 
 
 def _by_number(file: Path) -> str:
@@ -34,26 +39,21 @@ def _files(path: Path, besides: set[Path]) -> list[Path]:
         if file.is_file()
         and not file.name.startswith((".", "~$"))
         and file.resolve() not in besides
-        and (file.suffix.lower() in tables or seismic.seismic_format(file))
+        and (file.suffix.lower() in tables or binary_format(file))
     ]
     if not found:
         raise InputError(f"{path} holds no records")
     return found
 
 
-def _belongs(header: Any, others: list[Any]) -> bool:
-    """Whether a lone trace is one more channel of the same blow as the `others`."""
-
-    def code(one: Any) -> tuple[str, str, str]:
-        return one.station, one.location, one.channel
-
-    repeated = header.station and code(header) in map(code, others)
-    first = others[0]
-    return not repeated and header.starttime < first.endtime and first.starttime < header.endtime
+def _belongs(span: Span, others: list[Span]) -> bool:
+    """Whether a file of one sensor is of the same blow as the `others`."""
+    repeated = any(span.codes & other.codes for other in others)
+    return not repeated and span.start < others[0].end and others[0].start < span.end
 
 
 def gather(paths: Sequence[Path], besides: Sequence[Path | None] = ()) -> list[list[Path]]:
-    """The files to read, in order. Those that each hold one channel of a blow are put together.
+    """The files to read, in order. Those that each hold one sensor of a blow are put together.
 
     A folder stands for the records in it, other than the files `besides`.
     """
@@ -62,18 +62,37 @@ def gather(paths: Sequence[Path], besides: Sequence[Path | None] = ()) -> list[l
     if len(files) > MOST_FILES:
         raise InputError(f"{len(files):,} files are more than the limit of {MOST_FILES:,}")
     groups: list[list[Path]] = []
-    headers: list[Any] = []
+    spans: dict[int, list[Span]] = {}  # of the groups whose files each hold one sensor
     for file in files:
-        header = None
+        span = None
         with suppress(InputError, OSError):  # it is reported when the file is read
-            header = seismic.lone_trace(file, seismic.seismic_format(file))
-        if header and headers and file.parent == groups[-1][0].parent and _belongs(header, headers):
-            groups[-1].append(file)
-            headers.append(header)
-        else:
-            groups.append([file])
-            headers = [header] if header else []
+            span = lone_sensor(file)
+        homes = (
+            index
+            for index in islice(reversed(spans), _MOST_INTERLEAVED)
+            if span and groups[index][0].parent == file.parent and _belongs(span, spans[index])
+        )
+        if (home := next(homes, len(groups))) == len(groups):
+            groups.append([])
+        groups[home].append(file)
+        if span:
+            spans.setdefault(home, []).append(span)
     return [sorted(group, key=_by_number) for group in groups]
+
+
+def _traces(
+    files: list[Path], layout: Layout, encoding: str | None, sheet: str | None
+) -> list[Traces]:
+    match kind := binary_format(files[0]):
+        case "SEG-2":
+            return read_seg2(files[0], layout)
+        case "SEG-Y" | "Seismic Unix":
+            return read_segy(files[0], str(kind), layout)
+        case "miniSEED" | "SAC":
+            return read_stations(files, layout)
+        case "NumPy":
+            return read_solved(files[0], layout)
+    return read_tabular(files[0], layout, encoding, sheet)
 
 
 def read_records(
@@ -81,13 +100,18 @@ def read_records(
     layout: Layout | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    *,
+    allow_doubt: bool = False,
 ) -> list[Record]:
-    """The records in one of `gather`'s groups: usually one. Raises InputError."""
-    layout, first = layout or Layout(), Path(files[0])
-    if files[1:]:
-        found = [seismic.read_together(list(files), layout)]
-    elif kind := seismic.seismic_format(first):
-        found = seismic.read_seismic(first, kind, layout)
-    else:
-        found = read_tabular(first, layout, encoding, sheet)
-    return [arrange(traces, layout) for traces in found]
+    """The records in one of `gather`'s groups: usually one.
+
+    Raises InputError, also if the sensors' places are in doubt, unless that is allowed.
+    """
+    layout = layout or Layout()
+    records = [
+        arrange(one, layout) for one in _traces([*map(Path, files)], layout, encoding, sheet)
+    ]
+    for record in records:
+        if record.doubt and not allow_doubt:
+            raise InputError(record.doubt)
+    return records

@@ -1,52 +1,18 @@
 """The layout file: what a record does not say about its sensors and its timing."""
 
 import math
-import unicodedata
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import numpy as np
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr
 from pydantic import model_validator as rule
 
 from karstwave.errors import InputError, ScenarioError
-from karstwave.readers.tables import Column, read_table
+from karstwave.readers.records.channel_names import DIRECTIONS
+from karstwave.readers.records.layout_table import read_layout_table
+from karstwave.readers.units import motion
 from karstwave.scenario.files import read_toml, validated
 from karstwave.scenario.section import Real, Section
-
-STANDARD_GRAVITY = 9.80665  # m/s2
-SECONDS = {"s": 1, "sec": 1, "seconds": 1, "秒": 1, "ms": 1e-3, "msec": 1e-3, "毫秒": 1e-3}
-SECONDS |= {"us": 1e-6, "μs": 1e-6, "milliseconds": 1e-3, "microseconds": 1e-6}
-
-METRES = {"m": 1, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "μm": 1e-6, "nm": 1e-9, "in": 0.0254}
-METRES |= {"ft": 0.3048, "米": 1}
-_ACCELERATIONS = {"acceleration": 1, "g": STANDARD_GRAVITY, "mg": STANDARD_GRAVITY / 1000}
-_ACCELERATIONS |= {"gal": 0.01} | {
-    length + per: size for length, size in METRES.items() for per in ("/s2", "/s/s", "s-2")
-}
-_VELOCITIES = {"velocity": 1} | {
-    length + per: size for length, size in METRES.items() for per in ("/s", "s-1")
-}
-_COMPONENTS = {"z": "vertical", "v": "vertical", "up": "vertical", "r": "radial", "t": "transverse"}
-_COLUMNS = {
-    "name": ("name", "channel", "sensor", "通道"),
-    "azimuth": ("azimuth", "angle", "方位角"),
-    "component": ("component", "direction", "分量"),
-    "units": ("units", "unit", "单位"),
-}
-_TEXT, _FOR_ALL = ("name", "component", "units"), ("interval", "delay")
-_SIZES = {"x": METRES, "y": METRES, "interval": SECONDS, "delay": SECONDS}
-_SIZES["azimuth"] = {"°": 1, "deg": 1, "degree": 1, "degrees": 1, "度": 1, "rad": 180 / math.pi}
-
-
-def motion(unit: str) -> tuple[float, bool] | None:
-    """The size of `unit` in m/s2 or m/s, and whether it is a velocity. None if it is neither."""
-    spelt = unicodedata.normalize("NFKC", unit).casefold().replace("−", "-").replace("sec", "s")
-    spelt = "".join(character for character in spelt if character not in " ^*·.")
-    if spelt in _ACCELERATIONS:
-        return _ACCELERATIONS[spelt], False
-    return (_VELOCITIES[spelt], True) if spelt in _VELOCITIES else None
 
 
 def _known_unit(unit: str) -> str:
@@ -60,44 +26,54 @@ def _known_unit(unit: str) -> str:
 
 def _spelt_out(component: Any) -> Any:
     name = str(component).lower()
-    return _COMPONENTS.get(name, name)
+    return DIRECTIONS.get(name, name)
 
 
 Units = Annotated[str, AfterValidator(_known_unit)]
 Component = Annotated[
     Literal["vertical", "radial", "transverse", "x", "y"], BeforeValidator(_spelt_out)
 ]
+_Name = Annotated[str, BeforeValidator(str)]
+_Length = Annotated[Real, Field(ge=-1e7, le=1e7)]
 
 
 class Channel(Section):
     """One channel of the records."""
 
-    name: Annotated[str, BeforeValidator(str)] = Field(
-        "", description="its name in the record, or its number from 1"
-    )
+    name: _Name = Field("", description="its name in the record, or its number from 1")
     azimuth: Real | None = Field(None, ge=-360, le=360, description="degrees anticlockwise from +x")
-    x: Real | None = Field(None, description="m from the hammer")
-    y: Real | None = Field(None, description="m from the hammer")
-    component: Component = "vertical"
+    offset: _Length | None = Field(None, description="m from the blow, along a line or `azimuth`")
+    x: _Length | None = Field(None, description="m from the hammer")
+    y: _Length | None = Field(None, description="m from the hammer")
+    component: Component | None = None
     polarity: Literal[1, -1] | None = None
     units: Units = ""
     sensitivity: Real = Field(1.0, gt=0, description="recorded value for one of `units`")
 
     @rule(mode="after")
     def _is_somewhere(self) -> Self:
-        if (self.x is None) != (self.y is None) or (self.x is None) == (self.azimuth is None):
-            raise ValueError("give its place as azimuth, or else as both x and y")
+        is_polar = self.azimuth is not None or self.offset is not None
+        if (self.x is None) != (self.y is None) or (self.x is not None) == is_polar:
+            raise ValueError("give its place as azimuth or offset, or else as both x and y")
+        if self.azimuth is not None and (self.offset or 0) < 0:
+            raise ValueError("beside an azimuth, an offset cannot be negative")
         return self
 
     @property
-    def bearing(self) -> float:
-        if self.x is None or self.y is None:
-            return self.azimuth or 0.0
-        return math.degrees(math.atan2(self.y, self.x))
+    def place(self) -> tuple[float, float | None]:
+        """Its azimuth (degrees) from the default blow, and its distance (m) if that is given."""
+        if self.x is not None and self.y is not None:
+            return math.degrees(math.atan2(self.y, self.x)), math.hypot(self.x, self.y)
+        if self.offset is not None and self.azimuth is None:
+            return 180.0 * (self.offset < 0), abs(self.offset)
+        return self.azimuth or 0.0, self.offset
 
-    @property
-    def distance(self) -> float | None:
-        return None if self.x is None or self.y is None else math.hypot(self.x, self.y)
+
+class Shot(Section):
+    """Where on a line one record's blow was."""
+
+    record: _Name = Field(description="its file's name or stem, or its sheet")
+    position: _Length = Field(description="m along the line, on the axis of the offsets")
 
 
 class Layout(Section):
@@ -111,61 +87,53 @@ class Layout(Section):
     natural_frequency: Real = Field(0.0, ge=0, le=1000, description="of the geophones, Hz")
     damping: Real = Field(0.7, gt=0, le=10, description="of the geophones, as a ratio")
     azimuths: tuple[Real, ...] = Field((), description="degrees anticlockwise from +x")
+    offsets: tuple[_Length, ...] = Field((), description="m from the blow, along a line")
     components: tuple[Component, ...] = Field((), description="of each sensor, in order")
     channel: tuple[Channel, ...] = ()
+    shot: tuple[Shot, ...] = ()
+    _notes: tuple[str, ...] = PrivateAttr(())
 
     @rule(mode="after")
     def _places_given_once(self) -> Self:
-        if self.channel and (self.azimuths or self.components):
-            raise ValueError("give azimuths and components, or else [[channel]] tables, not both")
+        if self.channel and (self.azimuths or self.offsets or self.components):
+            raise ValueError(
+                "give azimuths or offsets and components, or else [[channel]] tables, not both"
+            )
+        both = self.azimuths and self.offsets
+        if both and (len(self.azimuths) != len(self.offsets) or min(self.offsets) < 0):
+            raise ValueError("beside azimuths, offsets must give a positive distance for each")
+        if len(set(self.components)) < len(self.components):
+            raise ValueError("components are those of one sensor, so list each once")
         return self
 
+    @rule(mode="after")
+    def _shots_are_on_a_line(self) -> Self:
+        if self.shot and any(one.place[1] is None for one in (*self.channel, *self.sensors)):
+            raise ValueError("[[shot]] moves the blow along a line, so give the sensors' offsets")
+        names = [shot.record.casefold() for shot in self.shot]
+        if len(set(names)) < len(names):
+            raise ValueError(f"two [[shot]] tables name '{max(names, key=names.count)}'")
+        return self
 
-def numbers_in(
-    column: Column, sizes: dict[str, float] | None, allow_missing: bool = False
-) -> np.ndarray:
-    """A column's numbers, times the size of its unit. With no `sizes`, any unit will do."""
-    size = sizes.get(column.unit.casefold()) if sizes and column.unit else 1
-    if size is None:
-        raise InputError(
-            f"{column.source}: column '{column.name}' is in {column.unit}; "
-            f"use {', '.join(list(sizes or ())[:3])} or no unit"
-        )
-    return column.numbers(allow_missing) * size
-
-
-def _from_table(path: Path, encoding: str | None) -> dict[str, Any]:
-    """A table with a row for each channel, as the keys of a TOML layout."""
-    table, rows = read_table(path, encoding), dict[str, list[Any]]()
-    for key in (*Channel.model_fields, *_FOR_ALL):
-        if (column := table.find(*_COLUMNS.get(key, [key]))) is None:
-            continue
-        if key in _TEXT:
-            rows[key] = [text or None for text in column.texts()]
-            continue
-        values = numbers_in(column, _SIZES.get(key), allow_missing=True)
-        rows[key] = [None if math.isnan(value) else value for value in values.tolist()]
-    for column in table.columns:
-        for key in get_close_matches(
-            column.name.lower(), {*Channel.model_fields, *_FOR_ALL} - set(rows), 1, 0.8
-        ):
-            raise InputError(
-                f"{table.source}: column '{column.name}' is unknown; did you mean {key}?"
+    @property
+    def sensors(self) -> list[Channel]:
+        """A place for each of `azimuths` or `offsets`."""
+        return [
+            Channel(
+                azimuth=self.azimuths[index] % 360 if self.azimuths else None,
+                offset=self.offsets[index] if self.offsets else None,
             )
-    if not rows.keys() & {"azimuth", "x"}:
-        raise InputError(f"{table.source} needs a column azimuth, or x and y; {table.contents()}")
-    keys: dict[str, Any] = {}
-    for key in _FOR_ALL:
-        if len(given := set(rows.pop(key, [])) - {None}) > 1:
-            raise InputError(f"{table.source}: '{key}' must be the same for every channel")
-        if given:
-            keys[key] = given.pop()
-    return keys | {
-        "channel": [
-            {key: value for key, value in zip(rows, row, strict=True) if value is not None}
-            for row in zip(*rows.values(), strict=True)
+            for index in range(len(self.azimuths or self.offsets))
         ]
-    }
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the layout's file holds that is not used."""
+        idle = "damping" in self.model_fields_set and not self.natural_frequency
+        return self._notes + ("The layout's `damping` needs a `natural_frequency`.",) * idle
+
+
+_LISTS: dict[str, type[Section]] = {"channel": Channel, "shot": Shot}
 
 
 def read_layout(path: Path | None, encoding: str | None = None) -> Layout:
@@ -173,16 +141,19 @@ def read_layout(path: Path | None, encoding: str | None = None) -> Layout:
     if path is None:
         return Layout()
     try:
-        keys = read_toml(path) if path.suffix.lower() == ".toml" else _from_table(path, encoding)
+        is_toml = path.suffix.lower() == ".toml"
+        keys, notes = (read_toml(path), ()) if is_toml else read_layout_table(path, encoding)
         if not keys:
             raise InputError(f"{path.name} is empty")
-        if isinstance(listed := keys.get("channel"), list):
-            keys["channel"] = [
-                validated(Channel, one, f"{path.name}, channel {number}")
+        for key, model in _LISTS.items():
+            if not isinstance(listed := keys.get(key, []), list):
+                raise InputError(f"{path.name}: head each {key} with [[{key}]], in double brackets")
+            keys[key] = [
+                validated(model, one, f"{path.name}, {key} {number}")
                 for number, one in enumerate(listed, 1)
             ]
-        elif listed is not None:
-            raise InputError(f"{path.name}: head each channel with [[channel]], in double brackets")
-        return validated(Layout, keys, path.name)
+        layout = validated(Layout, keys, path.name)
     except ScenarioError as error:
         raise InputError(str(error)) from None
+    layout._notes = notes
+    return layout

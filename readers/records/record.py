@@ -1,14 +1,32 @@
 """A record as its file has it, and as it is once its layout has been applied."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from karstwave.errors import InputError
 
-MOST_CHANNELS, MOST_SAMPLES = 720, 25_000_000  # the latter over all channels
+MOST_CHANNELS = 720
+MOST_SAMPLES = 25_000_000  # over all channels
+
+PlacedBy = Literal["layout", "headers", "assumed"]
+_PLACED = {
+    "layout": "from the layout",
+    "headers": "from the file's headers",
+    "assumed": "assumed to be evenly spaced",
+}
+_MOST_SHOWN = 12  # sensors
+
+
+class Geometry(NamedTuple):
+    """The places that a file's headers give, as x + iy in m."""
+
+    receivers: np.ndarray  # (channel,); NaN where there is none
+    source: complex | None
+    notes: tuple[str, ...] = ()  # to pass on if these places are used
+    doubt: str | None = None  # how the headers contradict each other
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,13 +39,18 @@ class Traces:
     interval: float  # s
     units: tuple[str, ...]  # as written, or ""
     notes: tuple[str, ...] = ()
-    orientations: frozenset[str] = frozenset()  # the last letters of seismic channel codes
+    part: str = ""  # the sheet, or the shot's number
+    stations: tuple[str, ...] = ()  # each channel's sensor, if codes say; or else its name does
+    directions: tuple[str, ...] = ()  # beside `stations`; "" where no code says
+    auxiliary: dict[int, str] = field(default_factory=dict)  # what rows that are no sensor's hold
+    geometry: Geometry | None = None
+    simulated: bool = False
 
 
 class Sensor(NamedTuple):
     name: str
-    azimuth: float  # degrees anticlockwise from +x
-    distance: float | None  # m from the hammer, if the layout gives x and y
+    azimuth: float  # degrees anticlockwise from +x; on a line, 0 or 180
+    distance: float | None  # m from the hammer, if the layout or the headers give it
     component: str
     is_velocity: bool
 
@@ -41,6 +64,10 @@ class Record:
     start: np.ndarray  # (channel,), s from first contact
     interval: float  # s
     notes: tuple[str, ...]
+    placed_by: PlacedBy = "assumed"
+    doubt: str | None = None  # why the places cannot be trusted, and what to give
+    stations: tuple[str, ...] = ()  # each channel's sensor, by name
+    simulated: bool = False  # written by `solve`, so it has had its scenario's low-pass
 
     @property
     def end(self) -> float:
@@ -52,6 +79,30 @@ class Record:
         swing = np.ma.masked_invalid(self.samples)
         swing = np.abs(swing - swing.mean(axis=1, keepdims=True))
         return float(np.median(self.start + self.interval * swing.argmax(axis=1)))
+
+    @property
+    def is_line(self) -> bool:
+        """Whether the sensors are at known distances along one line through the blow."""
+        return all(one.distance is not None and one.azimuth % 180 == 0 for one in self.sensors)
+
+    @property
+    def places(self) -> str:
+        """The sensors and where they were taken to be, in one line."""
+        is_line = self.is_line
+        names: dict[str, str] = {}
+        for sensor in self.sensors:
+            place = f"{round(sensor.azimuth, 1) % 360:g}°"
+            if sensor.distance is not None and is_line:
+                place = f"{sensor.distance * (-1 if sensor.azimuth else 1):z.4g} m"
+            elif sensor.distance is not None:
+                place += f" and {sensor.distance:.4g} m"
+            names.setdefault(place, sensor.name)
+        shown = [f"{name} at {place}" for place, name in names.items()]
+        if len(shown) > _MOST_SHOWN:
+            shown[3:-1] = ["..."]
+        components = ", ".join(dict.fromkeys(sensor.component for sensor in self.sensors))
+        sensors = f"{len(names)} sensor{'s' * (len(names) > 1)}{' on a line' * is_line}"
+        return f"{sensors} ({components}), {_PLACED[self.placed_by]}: {', '.join(shown)}."
 
 
 def check_size(name: str, channels: int, samples: int) -> None:

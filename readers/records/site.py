@@ -1,17 +1,29 @@
 """The site table: where each record's pile is."""
 
+import logging
 import math
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
 from karstwave.errors import InputError
-from karstwave.readers.records.layout import METRES, numbers_in
-from karstwave.readers.tables import Table, read_table
+from karstwave.readers.names import key_of
+from karstwave.readers.records.files import gather
+from karstwave.readers.records.plane import Plane, read_positions
+from karstwave.readers.tables import Column, Table, read_table
+from karstwave.readers.units import DEGREES, in_units
 
-_EQUATOR, _ECCENTRICITY_SQUARED = 6378137.0, 6.69437999014e-3  # WGS 84, m
-_WIDEST = 20_000  # m across, for a site in degrees to be taken as flat
+_log = logging.getLogger("karstwave")
+
+EAST = 90.0  # the bearing of a ring's +x, where none is given
+_MEANINGFUL = {
+    "bearing|azimuth|heading|orientation|rotation|angle|direction|方位|方向|角度": (
+        "give one column bearing, of the ring's +x, clockwise from north"
+    ),
+    "^(crs|epsg|srid)": "name the system with --crs",
+    "^(layout|polarity|sign|delay)$": "give it in a --layout file, which holds for every pile",
+}
 
 
 @dataclass(frozen=True)
@@ -24,68 +36,50 @@ class Pile:
     @property
     def turn(self) -> complex:
         """Multiplies x + iy, as seen from the pile, into east + i north."""
-        return complex(np.exp(1j * math.radians(90 - self.bearing)))
+        return complex(np.exp(1j * math.radians(EAST - self.bearing)))
 
 
 @dataclass(frozen=True)
 class Site:
     piles: tuple[Pile, ...]
-    origin: complex | None  # longitude + i latitude of position 0, if the table is in degrees
+    plane: Plane
     notes: tuple[str, ...]
 
     def coordinates(self, position: complex) -> list[float]:
-        """A position in the table's own terms: easting and northing, or longitude and latitude."""
-        if self.origin is None:
-            return [round(position.real, 2), round(position.imag, 2)]
-        east, north = _metres_a_degree(self.origin.imag)
-        longitude = (self.origin.real + position.real / east + 180) % 360 - 180
-        return [round(longitude, 8), round(self.origin.imag + position.imag / north, 8)]
+        """A position in the table's own system and unit."""
+        return self.plane.coordinates(position)
 
 
-def _metres_a_degree(latitude: float) -> tuple[float, float]:
-    """Eastwards and northwards."""
-    squeeze = 1 - _ECCENTRICITY_SQUARED * math.sin(math.radians(latitude)) ** 2
-    across = math.radians(_EQUATOR) / math.sqrt(squeeze)
-    return across * math.cos(math.radians(latitude)), across * (1 - _ECCENTRICITY_SQUARED) / squeeze
-
-
-def _positions(table: Table) -> tuple[np.ndarray, complex | None]:
-    east, north = (
-        table.find("easting", "east", "e", "x", "东坐标"),
-        ("northing", "north", "n", "y", "北坐标"),
-    )
-    if east is not None:
-        return numbers_in(east, METRES) + 1j * numbers_in(table.column(*north), METRES), None
-    if (along := table.find("longitude", "lon", "long", "lng", "经度")) is None:
-        raise InputError(
-            f"{table.source} needs the columns easting and northing, or longitude and latitude; "
-            f"{table.contents()}"
+def _bearings(table: Table) -> tuple[np.ndarray, Column | None, tuple[str, ...]]:
+    """Each row's bearing in degrees, their column, and notes."""
+    column = table.find("bearing", "方位角", "azimuth", "heading")
+    if column is None:
+        return np.full(len(table), EAST), None, ()
+    bearings = np.nan_to_num(in_units(column, DEGREES, allow_missing=True), nan=EAST)
+    if (wrong := np.abs(bearings) > 360.01).any():
+        raise column.fault(
+            int(wrong.argmax()), "this is over a full turn; name its unit, as in 'bearing (gon)'"
         )
-    up = table.column("latitude", "lat", "纬度")
-    longitude, latitude = along.numbers(), up.numbers()
-    for column, wrong in ((along, np.abs(longitude) > 360), (up, np.abs(latitude) > 89)):
-        if wrong.any():
-            raise column.fault(int(wrong.argmax()), "this is no place on Earth, in degrees")
-    size = _metres_a_degree(latitude[0])
-    eastwards = (longitude - longitude[0] + 180) % 360 - 180
-    positions = eastwards * size[0] + 1j * (latitude - latitude[0]) * size[1]
-    if (far := np.abs(positions) > _WIDEST).any():
-        raise along.fault(
-            int(far.argmax()), f"this pile is over {_WIDEST // 1000} km from the first"
-        )
-    return positions, complex(longitude[0], latitude[0])
+    note = f"{table.source}: '{column.name}' was read as the bearing, clockwise from north."
+    return bearings, column, (note,) * (key_of(column.name) == "azimuth")
 
 
-def read_site(path: Path, encoding: str | None = None) -> Site:
-    """A table with a row for each record. Rows of one pile are its repeated blows."""
+def read_site(path: Path, encoding: str | None = None, crs: str | None = None) -> Site:
+    """A table with a row for each record. Rows of one pile are its repeated blows.
+
+    `crs`, such as "EPSG:32649", is the system of the table's coordinates.
+    """
     table = read_table(path, encoding)
     names = table.find("pile", "pile id", "pile no", "name", "id", "桩号")
     files = table.find("record", "file", "filename", "记录", "文件")
     if (names := names or files) is None:
         raise InputError(f"{table.source} needs a column record or pile; {table.contents()}")
-    positions, origin = _positions(table)
-    turned = table.find("bearing", "方位角")
-    bearings = np.nan_to_num(turned.numbers(True), nan=90) if turned else np.full(len(table), 90.0)
+    positions, plane, axes, on_places = read_positions(table, crs)
+    bearings, turned, on_bearings = _bearings(table)
+    meaningful = {
+        pattern: advice for pattern, advice in _MEANINGFUL.items() if not (crs and "crs" in pattern)
+    }
+    unused = table.unused([names, files, *axes, turned], meaningful)
 
     piles: dict[str, Pile] = {}
     seen = set()
@@ -100,4 +94,38 @@ def read_site(path: Path, encoding: str | None = None) -> Site:
         if abs(pile.position - position) > 0.05 or abs(pile.bearing - bearing) > 0.5:
             raise names.fault(index, f"pile '{name}' has another place or bearing further up")
         piles[name] = Pile(name, pile.position, pile.bearing, (*pile.records, record))
-    return Site(tuple(piles.values()), origin, table.notes)
+    return Site(tuple(piles.values()), plane, table.notes + on_places + on_bearings + unused)
+
+
+def records_by_pile(
+    site: Site, table: Path, groups: list[list[Path]]
+) -> dict[Pile, list[list[Path]]]:
+    """Each pile's records: of those given or, if none is, as the table names them."""
+    if not groups:
+        return {
+            pile: gather(
+                [table.parent.joinpath(*PureWindowsPath(name).parts) for name in pile.records]
+            )
+            for pile in site.piles
+        }
+    by_name: dict[str, set[Pile]] = {}
+    for pile in site.piles:
+        for name in pile.records:
+            for spelling in (name, PureWindowsPath(name).name):
+                by_name.setdefault(spelling.casefold(), set()).add(pile)
+    found: dict[Pile, list[list[Path]]] = {pile: [] for pile in site.piles}
+    for group in groups:
+        file = group[0].absolute()
+        spellings = [f"{file.parent.name}/{file.name}", file.name, file.stem, file.parent.name]
+        piles = next(
+            (by_name[one.casefold()] for one in spellings if one.casefold() in by_name), set()
+        )
+        if len(piles) != 1:
+            fault = "has several rows that could be" if piles else "has no row for"
+            raise InputError(
+                f"{table.name} {fault} {file.name}; name it once in the column 'record'"
+            )
+        found[next(iter(piles))].append(group)
+    if missing := [pile.name for pile, files in found.items() if not files]:
+        _log.warning("Warning: no record was given for pile %s.", ", ".join(missing))
+    return {pile: files for pile, files in found.items() if files}

@@ -7,12 +7,21 @@ import numpy as np
 
 from karstwave.errors import InputError
 from karstwave.readers.names import key_of
-from karstwave.readers.records.layout import SECONDS, Layout
+from karstwave.readers.records.arrivals import is_ramp
+from karstwave.readers.records.channel_names import direction_of
+from karstwave.readers.records.layout import Layout
 from karstwave.readers.records.record import Traces, check_size, one_interval, side_by_side
 from karstwave.readers.tables import Column, Table, read_tables
+from karstwave.readers.units import HERTZ, NEWTONS, PASCALS, SECONDS, size_of
 
 _TIME = "time", "t", "times", "seconds", "elapsed time", "时间"
 _SLOWEST = 0.1  # s between samples; a longer step must be in another unit
+_NOT_MOTION = re.compile(
+    r"^(?:temp|trig|sync|batt|supply|humid|gps|pps|mark|event|flag|status|spare|unused|aux"
+    r"|hammer|force|timebreak|timestamp|uphole)|^(?:samples?|index|counter|row|no|tb)(?:no|number)?$"
+    r"|温度|触发|电池|湿度|序号|备用"
+)
+_OTHER_UNITS = {**NEWTONS, **PASCALS, **dict.fromkeys(["°C", "°F", "degC", "%RH"], 1)}
 _RATE = re.compile(
     r"(?:sampl\w*|measurement)[ _](?:rate|frequency)\s*[(\[]?(k?hz)?[)\]]?[\s:=]+"
     r"(\d+(?:\.\d+)?)(?![,.\d])\s*(k?hz)?",
@@ -23,22 +32,14 @@ _RATE = re.compile(
 def _stated_rate(table: Table) -> float | None:
     """The sampling rate (Hz) that the lines above the header give."""
     for before, number, after in _RATE.findall("\n".join(table.preamble)):
-        if (unit := (before or after).lower()) and float(number):
-            return float(number) * (1000 if unit == "khz" else 1)
+        if (size := size_of(before or after, HERTZ)) and float(number):
+            return float(number) * size
     return None
 
 
 def _rises(column: Column) -> bool:
     """Whether the column is a clock or a counter, as no sensor's trace could be."""
-    if column.kind != "number":
-        return False
-    values = column.numbers(allow_missing=True)
-    steps = np.diff(values[np.isfinite(values)])
-    return (
-        bool(steps.any())
-        and max((steps >= 0).mean(), (steps <= 0).mean()) > 0.99
-        and (steps != 0).mean() > 0.02
-    )
+    return column.kind == "number" and is_ramp(column.numbers(allow_missing=True))
 
 
 def _counts_rows(column: Column) -> bool:
@@ -57,11 +58,10 @@ def _time_column(table: Table) -> Column | None:
 
 def _times(column: Column, layout: Layout) -> tuple[np.ndarray, float, float]:
     """The order of the rows in time, the first time and the interval, in s."""
-    unit = (layout.time_unit or column.unit or "s").casefold()
-    if unit not in SECONDS:
+    if not (size := size_of(layout.time_unit or column.unit or "s", SECONDS)):
         raise InputError(f"{column.source}: time is in {column.unit}; use s, ms or us")
     order = column.numbers().argsort(kind="stable")
-    time = column.numbers()[order] * SECONDS[unit]
+    time = column.numbers()[order] * size
     steps, interval = np.diff(time), np.ptp(time) / (len(time) - 1)
     if (uneven := np.abs(steps - interval) >= 0.55 * interval).any():
         index = int(uneven.argmax())
@@ -80,17 +80,36 @@ def _times(column: Column, layout: Layout) -> tuple[np.ndarray, float, float]:
     return order, float(time[0]), float(interval)
 
 
+def _heading(column: Column, number: int) -> tuple[str, str]:
+    """A channel's name and unit. In "s1 (Z)" the brackets hold a direction, and in "s1 (V)" not."""
+    if not column.headers:
+        return str(number), ""
+    if direction_of(column.unit) and column.unit.casefold() != "v" and column.unit != "N":
+        return f"{column.name} {column.unit}", ""
+    return column.name, column.unit
+
+
+def _auxiliary(columns: list[Column]) -> dict[int, str]:
+    """The columns whose names or units say that they are no motion, unless most say so."""
+    rows = [
+        row
+        for row, column in enumerate(columns)
+        if _NOT_MOTION.search(key_of(column.name)) or size_of(column.unit, _OTHER_UNITS)
+    ]
+    return dict.fromkeys(rows if len(rows) <= len(columns) - 3 else [], "no ground motion")
+
+
 def _traces(table: Table, path: Path, layout: Layout) -> Traces:
     check_size(table.source, len(table.columns), len(table))
-    clock, notes, rate = _time_column(table), list(table.notes), _stated_rate(table)
-    columns = []
-    for column in table.columns:
-        if column.kind in ("text", "date") or (
-            clock and column.number < clock.number and _rises(column)
-        ):
-            notes.append(f"Column '{column.name}' was not read as a channel.")
-        elif column is not clock:
-            columns.append(column)
+    clock = _time_column(table)
+    rate = _stated_rate(table)
+    columns = [
+        column
+        for column in table.columns
+        if column.kind not in ("text", "date")
+        and not (clock and column.number <= clock.number and (column is clock or _rises(column)))
+    ]
+    notes = [*table.notes, *table.unused([clock, *columns])]
     if not columns:
         raise InputError(f"{table.source} has no channels; {table.contents()}")
 
@@ -107,15 +126,18 @@ def _traces(table: Table, path: Path, layout: Layout) -> Traces:
             f"{table.source}: its first column, '{table.columns[0].name}', does not rise as time "
             "in seconds would; add such a column, or give `interval` (s) in a --layout file"
         )
+    headings = [_heading(column, number) for number, column in enumerate(columns, 1)]
     return Traces(
         table.source,
         path,
-        tuple(one.name if one.headers else str(number) for number, one in enumerate(columns, 1)),
+        tuple(name for name, _ in headings),
         side_by_side(table.source, [one.numbers(allow_missing=True)[order] for one in columns]),
         np.full(len(columns), start),
         one_interval(table.source, stated, layout.interval),
-        tuple(one.unit for one in columns),
+        tuple(unit for _, unit in headings),
         tuple(notes),
+        part=table.name,
+        auxiliary=_auxiliary(columns),
     )
 
 

@@ -39,8 +39,8 @@ def _cleared(site: Site, pile: Pile, clearance: Clearance) -> Iterator[dict[str,
                 )
 
 
-def site_geojson(located: Located, crs: str | None) -> str:
-    """Coordinates are the site table's own. `crs`, as EPSG:32649, names those in metres."""
+def site_geojson(located: Located) -> str:
+    """Coordinates are in the site table's own system and unit."""
     site = located.site
     assert site
     features = [
@@ -74,7 +74,7 @@ def site_geojson(located: Located, crs: str | None) -> str:
         )
         features += _cleared(site, pile, found.clearance) if found and found.clearance else []
     collection: dict[str, Any] = {"type": "FeatureCollection", "description": CAUTION}
-    if crs and site.origin is None:
+    if crs := site.plane.crs:
         # RFC 7946 has dropped this member, but GDAL and QGIS still follow it.
         name = f"urn:ogc:def:crs:EPSG::{crs.partition(':')[2]}"
         collection["crs"] = {"type": "name", "properties": {"name": name}}

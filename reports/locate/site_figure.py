@@ -78,10 +78,10 @@ def site_figure(located: Located) -> Figure:
             bbox=backing,
             parse_math=False,
         )
-    in_degrees = located.site and located.site.origin is not None
+    is_local = located.site and located.site.plane.origin
     axes.set(
-        xlabel="east of the first pile (m)" if in_degrees else "easting (m)",
-        ylabel="north of the first pile (m)" if in_degrees else "northing (m)",
+        xlabel="east of the first pile (m)" if is_local else "easting (m)",
+        ylabel="north of the first pile (m)" if is_local else "northing (m)",
     )
     axes.ticklabel_format(useOffset=False, style="plain")
     figure.legend(loc="outside upper left", ncols=len(_PILES))

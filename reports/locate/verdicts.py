@@ -101,13 +101,13 @@ def summary_rows(located: Located) -> list[dict[str, str]]:
 def drill_rows(located: Located) -> list[dict[str, str]]:
     if not (site := located.site):
         return []
-    axes = ("Easting (m)", "Northing (m)") if site.origin is None else ("Longitude", "Latitude")
-    digits = 1 if site.origin is None else 6
+    unit = site.plane.unit
+    axes = (f"Easting ({unit})", f"Northing ({unit})") if unit else ("Longitude", "Latitude")
     return [
         {
             "Rank": str(rank),
             **{
-                axis: f"{value:z.{digits}f}"
+                axis: f"{value:z.{site.plane.digits}f}"
                 for axis, value in zip(axes, site.coordinates(target.position), strict=True)
             },
             "Within (m)": f"{np.ceil(10 * target.radius) / 10:.1f}",
