@@ -73,7 +73,7 @@ def find_layout(rows: Rows) -> Layout:
     block: list[int] = []
     for index in reversed([index for index in filled if index < start] if has_header else []):
         follows = not block or (block[0] == index + 1 and len(block) < _MOST_HEADER_ROWS)
-        if not follows or (block and _is_title(rows[index], width)):
+        if not follows or (block and (_is_title(rows[index], width) or _is_fact(rows[index]))):
             break
         block.insert(0, index)
     header = [_uncommented(rows[index], len(rows[start])) for index in block]
@@ -125,6 +125,11 @@ def _is_title(row: list[Cell], width: int) -> bool:
     is_detail = bool(re.search(r":$|：|: ", texts[0]))
     is_hint = texts[0].startswith(("sep=", "```"))
     return is_lone or is_hint or (is_detail and kind_of(row[0]) == "text") or 2 * len(row) <= width
+
+
+def _is_fact(row: list[Cell]) -> bool:
+    """Whether a row above the names is a label and its number, such as "Water level, 2.5"."""
+    return [kind_of(cell) for cell in row if cell != ""] == ["text", "number"]
 
 
 def _is_units(row: list[Cell]) -> bool:

@@ -42,6 +42,7 @@ class Table:
     rows: Sequence[int]  # each data row's number in the file, counted from 1
     preamble: tuple[str, ...]  # the lines above the header
     notes: tuple[str, ...]  # which rows below the header were not taken as data; tell the user
+    asides: tuple[str, ...] = ()  # those rows, as lines
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -81,6 +82,11 @@ class Table:
             raise InputError(f"{self.source} has no column '{names[0]}'; {self.contents()}")
         return column
 
+    def besides(self, used: Iterable[Column | None]) -> list[Column]:
+        """The columns that hold values and are not `used`."""
+        taken = set(used)
+        return [column for column in self.columns if column not in taken and any(column.texts())]
+
     def unused(
         self, used: Iterable[Column | None], meaningful: Mapping[str, str] | None = None
     ) -> tuple[str, ...]:
@@ -89,8 +95,7 @@ class Table:
         `meaningful` maps patterns of names (as `key_of` spells them) to advice. An unused column
         that matches one would have changed the result, so it raises InputError.
         """
-        taken = set(used)
-        left = [column for column in self.columns if column not in taken and any(column.texts())]
+        left = self.besides(used)
         for column in left:
             for pattern, advice in (meaningful or {}).items():
                 if re.search(pattern, key_of(column.name)):
@@ -235,7 +240,8 @@ def _table(rows: Rows, source: str, name: str, separator: str | None = None) -> 
         f"{source}, row {index + 1} was not read as data: {_line(rows[index])[:60]}"
         for index in sorted(aside)
     )
-    return Table(source, name, tuple(columns), numbers, _preamble(rows, layout), notes)
+    asides = tuple(_line(rows[index]) for index in sorted(aside))
+    return Table(source, name, tuple(columns), numbers, _preamble(rows, layout), notes, asides)
 
 
 def _check_widths(body: Rows, numbers: list[int], named: int, separator: str, source: str) -> None:
