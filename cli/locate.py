@@ -23,7 +23,7 @@ def locate(
 
     Args:
         folder: The run folder of a finished campaign.
-        records: CSV, text, Excel, SEG-2, SEG-Y, miniSEED or SAC files, or folders of them.
+        records: Tables, SEG-2, SEG-Y, SU, miniSEED, SAC or `solve`'s .npz, or folders of them.
         out: A folder for the report, the results and the site map.
     """
     from karstwave.cli.terminal import say, showing_progress

@@ -5,11 +5,15 @@ import math
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, map_coordinates
 
+from karstwave.readers.records.arrivals import first_arrival
+
 _PLATEAU = 3  # equal samples at a trace's extreme, which may show clipping
 _STEEP = 4  # times the smallest step; a rounded crest is entered more gently than that
 _MOSTLY_KNOWN = 0.95  # of a filter's window
 _WINDOW = 5  # standard deviations on each side
 _SPLINE_REACH = 12  # samples
+_BEFORE_PICK = 0.8  # of the time to a picked arrival, as a wave starts before it shows
+_FEWEST_QUIET = 4  # samples
 
 
 def _is_rail(trace: np.ndarray, level: float) -> bool:
@@ -40,20 +44,38 @@ def bridged(trace: np.ndarray) -> np.ndarray:
     )
 
 
+def recorder_offset(trace: np.ndarray, quiet: int | None = None) -> float:
+    """The mean of the `quiet` samples before the first arrival, which is picked if not given.
+
+    With no such samples it is the mean of all, which is right only once the motion has died away.
+    """
+    if quiet is None:
+        quiet = int(_BEFORE_PICK * first_arrival(trace))
+    for part in (trace[: max(quiet, 0)], trace):
+        if np.isfinite(part).sum() >= _FEWEST_QUIET:
+            return float(np.nanmean(part))
+    return 0.0
+
+
 def from_geophone(
-    velocity: np.ndarray, interval: float, natural_frequency: float = 0, damping: float = 0.7
+    velocity: np.ndarray,
+    interval: float,
+    natural_frequency: float = 0,
+    damping: float = 0.7,
+    offset: float | None = None,
 ) -> np.ndarray:
     """The ground's acceleration from one geophone's trace. `natural_frequency` (Hz) may be 0.
 
     A geophone is a damped oscillator, so with w its natural angular frequency, its output v obeys
-    v' + 2 damping w v + w^2 integral(v) = acceleration.
+    v' + 2 damping w v + w^2 integral(v) = acceleration. The recorder's `offset` is taken from v
+    first; the default is `recorder_offset(velocity)`.
     """
     from scipy.integrate import cumulative_trapezoid
     from scipy.interpolate import CubicSpline
 
-    output, natural = bridged(velocity), 2 * math.pi * natural_frequency
+    natural = 2 * math.pi * natural_frequency
+    output = bridged(velocity) - (recorder_offset(velocity) if offset is None else offset)
     time = np.arange(len(output)) * interval
-    output -= output.mean()  # a geophone passes nothing steady, so this is the recorder's offset
     acceleration = (
         CubicSpline(time, output)(time, 1)
         + 2 * damping * natural * output

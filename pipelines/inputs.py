@@ -1,8 +1,10 @@
 """Reading the files that a scenario names into it, so that a run folder needs none of them."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, TypeVar
 
+from karstwave.errors import InputError
 from karstwave.pipelines.jobs import log
 from karstwave.scenario.case import Case
 from karstwave.scenario.cavity import Cavity, Shape
@@ -47,6 +49,16 @@ def _campaign(campaign: Campaign) -> dict[str, Any]:
 
     cavities, notes = read_cavities(campaign.table)
     _tell(notes)
+    name = Path(campaign.table).name
+    if campaign.shape.fill and any("fill" in one.model_fields_set for one in cavities):
+        raise InputError(f"{name} and campaign.shape both give a fill; leave out one of them")
+    if any(cavity.azimuth for cavity in cavities):
+        if campaign.companions:
+            raise InputError(
+                f"{name}: leave out azimuth, and place campaign.companions beside a cavity on +x"
+            )
+        log.info("%s: each cavity is solved on +x, and rotation gives it every azimuth.", name)
+        cavities = [cavity.model_copy(update={"azimuth": 0.0}) for cavity in cavities]
     return keys | {"table": "", "offsets": (), "extra": [*cavities, *keys["extra"]]}
 
 

@@ -13,9 +13,9 @@ from karstwave.features.conditioning import (
     resample,
     without_clipping,
 )
-from karstwave.features.stacking import stack
+from karstwave.features.stacking import Repeats, stack
 
-from echoes import SIGMA, TIME, pulse, record
+from echoes import PLACE, SIGMA, TIME, pulse, record
 from helpers import misfit
 
 
@@ -70,3 +70,40 @@ def test_blows_are_aligned_levelled_and_averaged():
     assert used.tolist() == [True] * 5 + [False]
     assert found[:5] == pytest.approx(lags, abs=0.7)  # the gap hides part of a main wave
     assert misfit(traces, clean - clean.mean(axis=1, keepdims=True)) < 0.06
+
+
+def test_a_geophones_offset_comes_from_before_the_wave_when_the_record_ends_in_it():
+    time, natural = np.arange(0, 0.3, 0.0005), 2 * np.pi * 10
+    acceleration = pulse(time - 0.27, 0.016)
+    _, output, _ = signal.lsim(([1, 0], [1, 1.4 * natural, natural**2]), acceleration, time)
+    assert misfit(from_geophone(output + 5, 0.0005, 10), acceleration) < 0.01
+
+
+REPEATS = Repeats(quiet=50, period=70, components=["vertical"] * 6)
+ELSEWHERE = [3.0, -2.0, 2.5, 6.0]
+
+
+@examples(max_examples=20)
+@given(count=st.integers(2, 7), noise=st.floats(0, 0.5), seed=st.integers(0, 10**6))
+def test_true_repeats_all_stack_however_noisy(count, noise, seed):
+    random = np.random.default_rng(seed)
+    blows = [
+        random.uniform(0.7, 1.3)
+        * random.uniform(0.95, 1.05, (6, 1))
+        * record(noise=noise, time=TIME + random.uniform(-0.004, 0.004), seed=seed + blow)
+        for blow in range(count)
+    ]
+    assert stack(np.array(blows), REPEATS).used.all()
+
+
+@pytest.mark.parametrize(
+    "places, used",
+    [
+        ([ELSEWHERE, PLACE, PLACE, None, PLACE], [False, True, True, False, True]),
+        ([PLACE, ELSEWHERE], [False] * 2),
+        ([PLACE, PLACE, None, None], [False] * 4),
+    ],
+)
+def test_only_a_majority_that_is_alike_is_stacked(places, used):
+    blows = np.array([record(place, noise=0.03, seed=seed) for seed, place in enumerate(places)])
+    assert stack(blows, REPEATS).used.tolist() == used

@@ -1,6 +1,5 @@
 """From field records to the traces that the locator takes, and to its finding for each."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,20 +10,31 @@ from karstwave.features.conditioning import (
     bridged,
     from_geophone,
     needed,
+    recorder_offset,
     resample,
     without_clipping,
 )
-from karstwave.features.stacking import stack
 from karstwave.models.cavity.waveform.atlas import Atlas
 from karstwave.models.cavity.waveform.finding import Finding
-from karstwave.models.cavity.waveform.locating import locate
+from karstwave.models.cavity.waveform.locating import DEAD, ODD, locate
+from karstwave.models.cavity.waveform.misreading import AS_SIMULATED, WOULD_FIT, Reading
+from karstwave.readers.records.arrivals import centred, strengths
+from karstwave.readers.records.grouping import doubt_from_silence
 from karstwave.readers.records.layout import Layout
 from karstwave.readers.records.record import Record
 
 _OFF_THE_RING = 0.03  # of its radius; a trace is retimed for less than this
 _LEAST_COVERED = 0.85  # of the time from the first arrival to the simulations' end
 _FEWEST_A_CYCLE = 1.6  # samples in the highest frequency's cycle, which is all but empty
-_STOP_BAND, _SMOOTH = 2.5, 1e-3  # radians of the low-pass's window, and a share of the energy
+_STOP_BAND = 2.5  # radians of the low-pass's window
+_SMOOTH = 1e-3  # of the energy
+_BEFORE_ONSET = 0.8  # of the simulated first arrival's time, as real ground may be faster
+_LONGEST_QUIET = 1.0  # s of a pre-trigger that give the recorder's offset, which drifts
+_UNDECLARED = (
+    "If it is from geophones, give their `natural_frequency` in a layout file, and `polarity = -1` "
+    "if down is positive"
+)
+_HEARD = 0.5  # correlation with the other channels' fit, for a channel to be a sensor at all
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,22 +42,30 @@ class Blow:
     """One record, or a stack of them, at the simulations' times."""
 
     name: str
-    names: tuple[str, ...]  # of the channels
+    record: Record  # the typical one, without its samples
     channels: Channels
     traces: np.ndarray  # (channel, sample), low-passed acceleration
     notes: tuple[str, ...]
     objection: str | None  # why it cannot be like the simulations, whatever its traces are
     hint: str | None  # the likely cause, should it turn out not to fit
+    reading: Reading = AS_SIMULATED
     stacked: int = 1
+    members: tuple["Blow", ...] = ()  # of a stack
 
 
 def _objection(record: Record, atlas: Atlas) -> str | None:
-    radius, end = atlas.case.sensors.radius, atlas.time[-1]
-    for sensor in record.sensors:
-        if sensor.distance is not None and abs(sensor.distance / radius - 1) > _OFF_THE_RING:
+    radius = atlas.case.sensors.radius
+    end = atlas.time[-1]
+    for sensor, size in zip(record.sensors, strengths(record.samples), strict=True):
+        if (
+            size
+            and sensor.distance is not None
+            and abs(sensor.distance / radius - 1) > _OFF_THE_RING
+        ):
+            advice = "; if the file's headers are wrong in that, give `azimuths` in a layout file"
             return (
                 f"sensor {sensor.name} is {sensor.distance:.3g} m from the hammer, and the run's "
-                f"ring is at {radius:g} m"
+                f"ring is at {radius:g} m{advice * (record.placed_by == 'headers')}"
             )
     start = float(record.start.min())
     if min(record.end, end) - max(start, atlas.onset) < _LEAST_COVERED * (end - atlas.onset):
@@ -64,11 +82,11 @@ def _objection(record: Record, atlas: Atlas) -> str | None:
     return None
 
 
-def _is_smooth(trace: np.ndarray, interval: float, sigma: float) -> bool:
-    """Whether `trace` has all but nothing left where a low-pass of `sigma` (s) lets nothing by."""
-    filled = bridged(trace)
+def _is_smooth(record: Record, sigma: float) -> bool:
+    """Whether all but nothing is left of a record where a low-pass of `sigma` (s) stops waves."""
+    filled = bridged(record.samples[strengths(record.samples).argmax()])
     power = np.abs(np.fft.rfft((filled - filled.mean()) * np.hanning(len(filled)))) ** 2
-    radians = 2 * np.pi * np.fft.rfftfreq(len(filled), interval) * sigma
+    radians = 2 * np.pi * np.fft.rfftfreq(len(filled), record.interval) * sigma
     return bool(power[radians > _STOP_BAND].sum() < _SMOOTH * power.sum())
 
 
@@ -82,17 +100,28 @@ def _hint(record: Record, channels: Channels, atlas: Atlas, sigma: float) -> str
             f"{expected:.3g} s: if its times do not count from first contact, give `delay` in a "
             "layout file"
         )
-    if sigma and _is_smooth(record.samples[0], record.interval, sigma):
+    if sigma and _is_smooth(record, sigma):
         return "It seems to have had the low-pass already: if so, give --prefiltered"
     return None
 
 
+def quiet_until(atlas: Atlas) -> float:
+    """The time (s) before which a record that fits holds only noise."""
+    return _BEFORE_ONSET * atlas.onset
+
+
 def condition(record: Record, layout: Layout, atlas: Atlas, prefiltered: bool) -> Blow:
-    sensors, launch = atlas.case.sensors, atlas.case.source.launch_time
+    """The record as low-passed acceleration at the simulations' times."""
+    sensors = atlas.case.sensors
+    launch = atlas.case.source.launch_time
     channels = Channels(
         tuple(one.azimuth for one in record.sensors), tuple(one.component for one in record.sensors)
     )
     sigma = 0.0 if prefiltered else sensors.lowpass_sigma
+    notes = record.notes
+    if sigma and record.simulated and _is_smooth(record, sigma):
+        sigma = 0.0
+        notes += ("It was written by `solve`, and has had the low-pass already.",)
     objection = _objection(record, atlas)
     traces = np.full((len(channels), atlas.samples), np.nan)
     for row, sensor in enumerate(() if objection else record.sensors):
@@ -103,54 +132,57 @@ def condition(record: Record, layout: Layout, atlas: Atlas, prefiltered: bool) -
             continue
         [trace] = without_clipping(record.samples[row : row + 1, part])
         if sensor.is_velocity:
-            trace = from_geophone(trace, record.interval, layout.natural_frequency, layout.damping)
+            quiet = (quiet_until(atlas) - record.start[row]) / record.interval
+            first = max(0, int(quiet - _LONGEST_QUIET / record.interval))
+            offset = recorder_offset(record.samples[row, first:], int(quiet) - first)
+            trace = from_geophone(
+                trace, record.interval, layout.natural_frequency, layout.damping, offset
+            )
         start = record.start[row] + part.start * record.interval
         traces[row] = resample(trace, start, record.interval, time, sigma)
     hint = None if objection else _hint(record, channels, atlas, sigma)
-    names = tuple(sensor.name for sensor in record.sensors)
-    return Blow(record.name, names, channels, traces, record.notes, objection, hint)
+    is_velocity = any(sensor.is_velocity for sensor in record.sensors)
+    reading = Reading(is_velocity, layout.natural_frequency, layout.polarity)
+    bare = replace(record, samples=record.samples[:, :0].copy())
+    return Blow(record.name, bare, channels, traces, notes, objection, hint, reading)
 
 
-def stacked(blows: Sequence[Blow], atlas: Atlas) -> Blow:
-    """Repeated blows as one. Raises InputError if their channels differ."""
-    first, notes = blows[0], [note for blow in blows for note in blow.notes]
-    for blow in blows:
-        if blow.channels != first.channels:
-            raise InputError(
-                f"{blow.name} and {first.name} have different sensors ({len(blow.channels)} and "
-                f"{len(first.channels)} channels), so they cannot be stacked"
-            )
-    name = first.name + (f" and {len(blows) - 1} more" if blows[1:] else "")
-    usable = [blow for blow in blows if not blow.objection]
-    notes += [f"{one.name} was not stacked: {one.objection}." for one in blows if one.objection]
-    if len(blows) == 1 or not usable:
-        return replace(first, name=name)
-    traces, lags, used = stack(np.array([blow.traces for blow in usable]))
-    notes += [
-        f"{blow.name} was not stacked, as it is unlike the other blows."
-        for blow, is_used in zip(usable, used, strict=True)
-        if not is_used
-    ]
-    moved = 1000 * np.abs(lags[used]).max() * atlas.case.sensors.interval
-    notes.append(f"{used.sum()} blows were stacked, after moving them by up to {moved:.1f} ms.")
-    typical = usable[used.argmax()]
-    return replace(
-        typical,
-        name=name,
-        traces=traces,
-        notes=tuple(dict.fromkeys(notes)),
-        stacked=int(used.sum()),
-    )
+def _doubt(blow: Blow, finding: Finding) -> str | None:
+    """Why even spacing is in doubt, if the locator found channels that did not hear the blow."""
+    record = blow.record
+    if record.placed_by != "assumed" or finding.fitted is None:
+        return None
+    heard = set()
+    for row, station in enumerate(record.stations):
+        fault = finding.channel_notes.get(row)
+        if fault == ODD:  # a reversed or badly planted sensor still follows the others
+            others = np.equal(blow.channels.component, blow.channels.component[row])
+            usual = np.nansum(finding.fitted[others], axis=0)
+            own = centred(blow.traces[row])
+            if abs(own @ usual) > _HEARD * np.linalg.norm(own) * np.linalg.norm(usual):
+                heard.add(station)
+        elif fault != DEAD:
+            heard.add(station)
+    stations = list(dict.fromkeys(record.stations))
+    return doubt_from_silence(stations, set(stations) - heard)
 
 
 def examine(blow: Blow, atlas: Atlas, prior: float, clearing: bool) -> Finding:
-    """The locator's finding, with all the notes on how the blow was read."""
+    """The locator's finding, with all the notes on how the blow was read.
+
+    Raises InputError if it shows that the sensors' places are in doubt.
+    """
     if blow.objection:
         return Finding(blow.channels, blow.traces, reason=blow.objection, notes=blow.notes)
-    finding = locate(atlas, blow.traces, blow.channels, prior, clearing)
+    finding = locate(atlas, blow.traces, blow.channels, prior, clearing, blow.reading)
+    if finding.fits and (doubt := _doubt(blow, finding)):
+        raise InputError(f"{blow.name} {doubt}")
     by_fault: dict[str, list[str]] = {}
     for index, fault in finding.channel_notes.items():
-        by_fault.setdefault(fault, []).append(blow.names[index])
+        by_fault.setdefault(fault, []).append(blow.record.sensors[index].name)
     notes = [f"{fault}: {', '.join(names)}." for fault, names in by_fault.items()]
-    reason = finding.reason and ". ".join(filter(None, [finding.reason, blow.hint]))
+    reason = finding.reason
+    if reason and finding.fitted is not None and not reason.startswith(WOULD_FIT):
+        undeclared = _UNDECLARED * (not blow.reading.natural_frequency)
+        reason = ". ".join(filter(None, [reason, blow.hint, undeclared]))
     return replace(finding, reason=reason, notes=(*blow.notes, *notes, *finding.notes))

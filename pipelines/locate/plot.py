@@ -39,6 +39,9 @@ def describe(record: Record) -> dict[str, Any]:
         "start": round(float(record.start.min()), 9),
         "end": round(record.end, 9),
         "sensors": [sensor._asdict() for sensor in record.sensors],
+        "places": record.places,
+        "placed_by": record.placed_by,
+        "doubt": record.doubt,
         "dead": [one.name for one, size in zip(record.sensors, swing, strict=True) if not size],
         "notes": list(record.notes),
     }
@@ -54,7 +57,9 @@ def plot_record(paths: Sequence[Path], out: Path | None, settings: ReadingSettin
         raise InputError(f"these are {len(groups)} records; plot one at a time")
     out = out or Path(f"{Path(paths[0]).absolute().stem}.png")
     _check_out(out)
-    record, *others = read_records(groups[0], layout, settings.encoding, settings.sheet)
+    record, *others = read_records(
+        groups[0], layout, settings.encoding, settings.sheet, allow_doubt=True
+    )
 
     image, kind = io.BytesIO(), out.suffix.lower()
     with house_style():
@@ -64,6 +69,8 @@ def plot_record(paths: Sequence[Path], out: Path | None, settings: ReadingSettin
     lines = [
         f"{record.name}: {values['channels']} channels of {values['samples']:,} samples, every "
         f"{record.interval:g} s from {values['start']:g} s to {record.end:g} s.",
+        record.places,
+        *([f"These places are in doubt: {record.doubt}."] if record.doubt else []),
         *record.notes,
         *([f"Dead: channel {', '.join(values['dead'])}."] if values["dead"] else []),
         *([f"The file holds {len(others) + 1} records, and this is the first."] if others else []),

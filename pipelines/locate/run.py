@@ -13,13 +13,15 @@ from karstwave.models.cavity.waveform.atlas import Atlas
 from karstwave.models.cavity.waveform.saving import read_atlas
 from karstwave.models.cavity.waveform.site import places_to_drill
 from karstwave.pipelines.jobs import Failure, Job, log, run_here, with_progress
-from karstwave.pipelines.locate.blows import condition, examine, stacked
+from karstwave.pipelines.locate.blows import condition, examine
 from karstwave.pipelines.locate.output import Destination
 from karstwave.pipelines.locate.settings import LocateSettings
+from karstwave.pipelines.locate.stacks import checked, stacked
 from karstwave.pipelines.outcome import Outcome
 from karstwave.readers.records.files import gather, read_records
 from karstwave.readers.records.layout import Layout, read_layout
-from karstwave.readers.records.site import Pile, Site, read_site, records_by_pile
+from karstwave.readers.records.record import Record
+from karstwave.readers.records.site import EAST, Pile, Site, read_site, records_by_pile
 from karstwave.reports.locate.geojson import site_geojson
 from karstwave.reports.locate.verdicts import (
     Located,
@@ -45,6 +47,16 @@ class _Task(NamedTuple):
         return tuple(file for group in self.groups for file in group)
 
 
+def _check_bearing(pile: Pile, record: Record) -> None:
+    """Coordinates in headers may be the site's own, which a bearing would turn a second time."""
+    is_turned = pile.bearing % 360 != EAST and record.placed_by == "headers"
+    if is_turned and abs(record.sensors[0].azimuth) > 1:
+        raise InputError(
+            f"{record.name} has its sensors' coordinates, and pile {pile.name} has a bearing; "
+            "leave out the bearing if their x is east, or else give `azimuths` in a --layout file"
+        )
+
+
 def _judge(
     task: _Task, layout: Layout, atlas: Atlas, settings: LocateSettings, clearing: bool
 ) -> list[Verdict]:
@@ -53,6 +65,9 @@ def _judge(
         for files in task.groups
         for record in read_records(files, layout, settings.encoding, settings.sheet)
     ]
+    if task.pile:
+        for blow in blows:
+            _check_bearing(task.pile, blow.record)
     if task.pile or settings.stack:
         blows = [stacked(blows, atlas)]
     return [
@@ -60,8 +75,8 @@ def _judge(
             blow.name,
             task.files,
             task.pile,
-            blow.names,
-            examine(blow, atlas, settings.prior, clearing),
+            blow.record,
+            checked(blow, examine(blow, atlas, settings.prior, clearing), atlas),
             blow.stacked,
         )
         for blow in blows
@@ -104,11 +119,10 @@ def locate_records(
     `out` is a folder for the report, or the name of its page. The outcome's values are a list with
     an entry for each record, stack or pile. Raises KarstwaveError if no record can be read.
     """
-    atlas, layout = read_atlas(folder), read_layout(settings.layout_path, settings.encoding)
-    (tasks, site), destination = (
-        _tasks(records, settings),
-        Destination.checked(out) if out else None,
-    )
+    atlas = read_atlas(folder)
+    layout = read_layout(settings.layout_path, settings.encoding)
+    tasks, site = _tasks(records, settings)
+    destination = Destination.checked(out) if out else None
     judge = partial(
         _judge, layout=layout, atlas=atlas, settings=settings, clearing=bool(out or site)
     )
@@ -116,11 +130,8 @@ def locate_records(
     if all(verdict.error for verdict in verdicts):
         raise InputError("\n  ".join(str(verdict.error) for verdict in verdicts[:_QUIET]))
     placed = [(verdict.pile, verdict.finding) for verdict in verdicts if verdict.pile]
-    targets, assumed = (
-        places_to_drill(placed, settings.prior),
-        not (layout.channel or layout.azimuths),
-    )
-    located = Located(atlas, verdicts, site, targets, settings.prior, evenly_spaced=assumed)
+    targets = places_to_drill(placed, settings.prior)
+    located = Located(atlas, verdicts, site, targets, settings.prior)
 
     values: list[dict[str, Any]] = [verdict.values(located.site) for verdict in verdicts]
     tables = {"Records": summary_rows(located), "Places to drill": drill_rows(located)}

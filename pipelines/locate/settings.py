@@ -11,8 +11,8 @@ class ReadingSettings(BaseModel):
     layout: str | None = Field(
         None,
         description="A TOML file or table of the sensors' places, components, polarity and units, "
-        "and of the sampling interval and delay (s). Without one, the sensors are vertical, and "
-        "evenly spaced anticlockwise from +x.",
+        "and of the sampling interval and delay (s). Without one, the sensors are where the "
+        "headers put them, or else evenly spaced anticlockwise from +x.",
     )
     encoding: str | None = Field(
         None, description="Encoding of text files, such as gb18030. The default is UTF-8."
@@ -33,13 +33,13 @@ class LocateSettings(ReadingSettings):
     )
     site: str | None = Field(
         None,
-        description="A table of each record's pile, with its easting and northing (m) or longitude "
+        description="A table of each record's pile, with its easting and northing or longitude "
         "and latitude (degrees), for a site map and a list of places to drill.",
     )
     crs: str | None = Field(
         None,
         pattern=r"^(?i:epsg):\d+$",
-        description="The system of the site's eastings and northings, such as EPSG:32649.",
+        description="The system of the site table's coordinates, such as EPSG:32649.",
     )
     prior: float = Field(
         0.5, gt=0, lt=1, description="Probability of a cavity within reach, before any record."

@@ -12,7 +12,7 @@ from karstwave.readers.records.arrivals import are_equidistant, centred, strengt
 ASK_FOR_SHOT = "give its `record` and `position` in a [[shot]] table of a --layout file"
 _STRAIGHT = 0.05  # a line's width, as a share of its length
 _FAR = 2.5  # spacings between the loudest sensor and the one nearest to the source
-_LOUDER = 2  # times
+_LOUDER = 1.3  # times
 _FEWEST_ON_A_LINE = 6  # live sensors that can show where the blow was
 
 

@@ -45,7 +45,7 @@ class Plane:
     @property
     def digits(self) -> int:
         """The decimals that give a coordinate to about 0.1 m."""
-        return max(0, 1 + round(math.log10(self.metres[1])))
+        return max(0, 1 + round(math.log10(self.metres[1]) + 0.2))
 
 
 def metres_a_degree(latitude: float) -> tuple[float, float]:
@@ -60,10 +60,10 @@ def _system(crs: str) -> Any:
 
     pyproj.network.set_network_enabled(False)
     try:
-        system = pyproj.CRS(crs).to_2d()
+        system = pyproj.CRS(crs)
     except pyproj.exceptions.CRSError:
         raise InputError(f"--crs {crs} is not a known coordinate system") from None
-    if {axis.direction for axis in system.axis_info} != {"east", "north"}:
+    if {axis.direction for axis in system.axis_info[:2]} != {"east", "north"}:
         raise InputError(
             f"--crs {crs} ({system.name}) has no axes that point east and north; give the piles' "
             "longitude and latitude instead"

@@ -86,22 +86,30 @@ class Record:
         return all(one.distance is not None and one.azimuth % 180 == 0 for one in self.sensors)
 
     @property
+    def channel_places(self) -> list[str]:
+        """Each channel's offset on a line, or else its azimuth and any distance, in words."""
+        if self.is_line:
+            signed = [(one.distance or 0) * (-1 if one.azimuth else 1) for one in self.sensors]
+            return [f"{offset:z.4g} m" for offset in signed]
+        return [
+            f"{round(one.azimuth, 1) % 360:g}°"
+            + ("" if one.distance is None else f" and {one.distance:.4g} m")
+            for one in self.sensors
+        ]
+
+    @property
     def places(self) -> str:
         """The sensors and where they were taken to be, in one line."""
-        is_line = self.is_line
         names: dict[str, str] = {}
-        for sensor in self.sensors:
-            place = f"{round(sensor.azimuth, 1) % 360:g}°"
-            if sensor.distance is not None and is_line:
-                place = f"{sensor.distance * (-1 if sensor.azimuth else 1):z.4g} m"
-            elif sensor.distance is not None:
-                place += f" and {sensor.distance:.4g} m"
+        for place, sensor in zip(self.channel_places, self.sensors, strict=True):
             names.setdefault(place, sensor.name)
-        shown = [f"{name} at {place}" for place, name in names.items()]
+        shown = [
+            f"{'channel ' * name.isdecimal()}{name} at {place}" for place, name in names.items()
+        ]
         if len(shown) > _MOST_SHOWN:
             shown[3:-1] = ["..."]
         components = ", ".join(dict.fromkeys(sensor.component for sensor in self.sensors))
-        sensors = f"{len(names)} sensor{'s' * (len(names) > 1)}{' on a line' * is_line}"
+        sensors = f"{len(names)} sensor{'s' * (len(names) > 1)}{' on a line' * self.is_line}"
         return f"{sensors} ({components}), {_PLACED[self.placed_by]}: {', '.join(shown)}."
 
 

@@ -22,7 +22,9 @@ def _thinned(time: np.ndarray, trace: np.ndarray) -> tuple[np.ndarray, np.ndarra
 def record_figure(record: Record) -> Figure:
     count = len(record.sensors)
     figure = new_figure(min(2 + 0.4 * count, 12))
-    axes, labels = figure.subplots(), []
+    axes = figure.subplots()
+    places = record.channel_places
+    labels = []
     for row, (sensor, samples) in enumerate(zip(record.sensors, record.samples, strict=True)):
         trace = samples - bridged(samples).mean()
         peak = np.nan_to_num(np.abs(trace)).max()
@@ -30,9 +32,7 @@ def record_figure(record: Record) -> Figure:
         axes.plot(time, row - 0.6 * trace / (peak or 1), lw=0.7, color=INK if peak else ORANGE)
         size = f"{peak:.3g}" if peak else "dead"
         kind = ", velocity" if sensor.is_velocity else ""
-        labels.append(
-            (f"{sensor.name[:24]}: {sensor.azimuth:.0f}°, {sensor.component}{kind}", size)
-        )
+        labels.append((f"{sensor.name[:24]}: {places[row]}, {sensor.component}{kind}", size))
     shown = np.arange(0, count, -(-count // _MOST_LABELS))
     axes.set_yticks(shown, [labels[row][0] for row in shown], parse_math=False, size=8)
     peaks = axes.secondary_yaxis("right", ylabel="peak")

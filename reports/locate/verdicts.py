@@ -10,10 +10,11 @@ from karstwave.features.channels import Channels
 from karstwave.models.cavity.waveform.atlas import Atlas
 from karstwave.models.cavity.waveform.finding import POSSIBLE, Finding
 from karstwave.models.cavity.waveform.site import Target, on_site
+from karstwave.readers.records.record import Record
 from karstwave.readers.records.site import Pile, Site
 
 CAUTION = "The method is verified on simulations only; confirm any result by drilling."
-ASSUMED = "Sensors were taken to be evenly spaced anticlockwise from +x; --layout can place them."
+ASSUMED = "Azimuths are anticlockwise from +x. Where they were assumed, --layout can give them."
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +24,7 @@ class Verdict:
     record: str
     files: tuple[Path, ...]
     pile: Pile | None
-    channel_names: tuple[str, ...]
+    as_read: Record | None  # for its sensors and their places
     finding: Finding
     blows: int
     error: str | None = None  # why it could not be read
@@ -31,7 +32,11 @@ class Verdict:
     @classmethod
     def unread(cls, files: tuple[Path, ...], pile: Pile | None, error: str) -> Self:
         nothing = Finding(Channels((), ()), np.empty((0, 0)), reason=error)
-        return cls(files[0].name, files, pile, (), nothing, 0, error)
+        return cls(files[0].name, files, pile, None, nothing, 0, error)
+
+    @property
+    def channel_names(self) -> tuple[str, ...]:
+        return tuple(sensor.name for sensor in self.as_read.sensors) if self.as_read else ()
 
     @property
     def title(self) -> str:
@@ -53,6 +58,9 @@ class Verdict:
             position = found and site.coordinates(complex(*on_site(self.pile, found.place)[:2]))
             values |= {"pile": self.pile.name, "site_position": position}
         return values | {
+            "places": self.as_read and self.as_read.places,
+            "placed_by": self.as_read and self.as_read.placed_by,
+            "sensors": [one._asdict() for one in self.as_read.sensors] if self.as_read else [],
             "blows": self.blows,
             "files": [str(file) for file in self.files],
             "notes": list(self.finding.notes),
@@ -67,7 +75,11 @@ class Located:
     site: Site | None
     targets: list[Target]  # ranked
     prior: float
-    evenly_spaced: bool  # by assumption, as no layout placed the sensors
+
+    @property
+    def evenly_spaced(self) -> bool:
+        """Whether any record's sensors were placed by assumption."""
+        return any(one.as_read and one.as_read.placed_by == "assumed" for one in self.verdicts)
 
 
 def chance(probability: float) -> str:
@@ -148,6 +160,7 @@ def in_a_few_lines(located: Located, page: Path | None) -> str:
     lines = []
     for verdict in located.verdicts:
         lines.append(f"{verdict.title}: {in_a_sentence(verdict)}")
+        lines += [f"  {verdict.as_read.places}"] if verdict.as_read else []
         lines += [f"  {note}" for note in verdict.finding.notes]
     for row in drill_rows(located):
         rank, east, north, within, *_ = row.values()

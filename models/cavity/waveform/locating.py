@@ -13,6 +13,12 @@ from karstwave.models.cavity.waveform.clearance import clear
 from karstwave.models.cavity.waveform.finding import LIKELY, Explanation, Finding, weigh
 from karstwave.models.cavity.waveform.likeness import Likeness
 from karstwave.models.cavity.waveform.match import Match, Observed, Setting
+from karstwave.models.cavity.waveform.misreading import (
+    AS_SIMULATED,
+    Reading,
+    horizontal_signs,
+    rival_readings,
+)
 from karstwave.models.cavity.waveform.posterior import centre, climb, sample
 from karstwave.models.cavity.waveform.search import Search
 
@@ -29,6 +35,10 @@ _STRAINED = (
 _ROUNDS = 4
 _FEWEST_KNOWN, _WORTH_A_NOTE = 0.6, 0.05  # of a channel's samples
 _WEAK = 0.12  # of the others' strength
+_LOOSE = 0.2  # the misfit from which other readings are tried, even for a record that fits
+_BETTER = 0.8  # of that misfit, which another reading must reach
+_MOST_RIVALS = 2
+_REVERSAL = 6  # of chi-squared, which reversing a component must gain
 _PEAK = 0.5  # lengths: the radius within which draws count as one place
 
 
@@ -130,24 +140,43 @@ def _edges_touched(atlas: Atlas, draws: np.ndarray) -> tuple[str, ...]:
     return (f"The cavity may be {' or '.join(ways)} than any that was simulated.",) if ways else ()
 
 
-def _misread(atlas: Atlas, traces: np.ndarray, channels: Channels) -> str | None:
-    """The mistake, if a common one explains why a record does not fit."""
-    rivals = {
-        "it would fit upside down; if down is positive, give `polarity = -1`": -traces,
-        'it would fit as velocity; if it is from geophones, give `units = "m/s"`': np.gradient(
-            traces, axis=1
-        ),
-    }
+def _coarse_misfit(atlas: Atlas, traces: np.ndarray, channels: Channels) -> float:
     setting, search = _prepared(atlas, channels)
+    return search.least_misfit(Observed(traces, setting.window).coefficients)
 
-    def misfit(reading: np.ndarray) -> float:
-        return search.least_misfit(Observed(reading, setting.window).coefficients)
 
-    as_read = misfit(traces)
-    for mistake, rival in rivals.items():
-        if misfit(rival) < as_read and _match(atlas, rival, channels, LIKELY, False)[0].fits:
-            return f"{mistake} in a layout file"
-    return None
+def _with_best_signs(
+    atlas: Atlas, traces: np.ndarray, channels: Channels
+) -> tuple[np.ndarray, list[str]]:
+    """`traces` with any horizontal components that are clearly reversed put right, and those."""
+    choices = list(horizontal_signs(channels))
+    if not choices[1:]:
+        return traces, []
+    costs = [
+        _coarse_misfit(atlas, signs * traces, channels) + _REVERSAL * len(reversed_)
+        for reversed_, signs in choices
+    ]
+    reversed_, signs = choices[np.argmin(costs)]
+    return signs * traces, reversed_
+
+
+def _misread(
+    atlas: Atlas, traces: np.ndarray, channels: Channels, declared: Reading, finding: Finding
+) -> str | None:
+    """The mistake, if a common one explains why a record fits badly or not at all."""
+    rivals = [
+        (reading, _with_best_signs(atlas, rival, channels)[0])
+        for reading, rival in rival_readings(traces, atlas.case.sensors.interval, declared)
+    ]
+    rivals.sort(key=lambda rival: _coarse_misfit(atlas, rival[1], channels))
+    tried = [
+        (_match(atlas, rival, channels, LIKELY, False)[0], reading)
+        for reading, rival in rivals[:_MOST_RIVALS]
+    ]
+    fitting = [(found.misfit or 0, reading) for found, reading in tried if found.fits]
+    misfit, reading = min(fitting, default=(math.inf, declared))
+    needed = (finding.misfit or 0) * (_BETTER if finding.fits else 1)
+    return reading.keys_beside(declared) if misfit < needed else None
 
 
 def _spread(values: np.ndarray | None, kept: list[int], count: int) -> np.ndarray:
@@ -159,7 +188,12 @@ def _spread(values: np.ndarray | None, kept: list[int], count: int) -> np.ndarra
 
 
 def locate(
-    atlas: Atlas, traces: np.ndarray, channels: Channels, prior: float = 0.5, clearing: bool = False
+    atlas: Atlas,
+    traces: np.ndarray,
+    channels: Channels,
+    prior: float = 0.5,
+    clearing: bool = False,
+    declared: Reading = AS_SIMULATED,
 ) -> Finding:
     """Weigh intact ground against every cavity in `atlas`, as explanations of one record.
 
@@ -168,6 +202,7 @@ def locate(
             stands for a sample that is unknown.
         prior: The probability of a cavity within reach, before the record is seen.
         clearing: Also work out which ground is cleared, if no cavity is likely.
+        declared: How the traces were read, so that a reason can say what to change.
     """
     traces = traces[:, : atlas.samples]
     traces = without_clipping(np.where(np.isfinite(traces), traces, np.nan))
@@ -185,13 +220,21 @@ def locate(
         )
         return Finding(channels, traces, reason=reason, channel_notes=faults)
 
+    traces[kept], reversed_ = _with_best_signs(atlas, traces[kept], channels.only(kept))
     finding, likeness = _match(atlas, traces[kept], channels.only(kept), prior, clearing)
     if (odd := likeness.odd_channel) is not None and servable(rest := kept[:odd] + kept[odd + 1 :]):
-        second, _ = _match(atlas, traces[rest], channels.only(rest), prior, clearing)
+        second, without = _match(atlas, traces[rest], channels.only(rest), prior, clearing)
         if second.fits:
             faults[kept[odd]] = ODD
-            finding, kept = second, rest
-    mistake = None if finding.fits else _misread(atlas, traces[kept], channels.only(kept))
+            finding, likeness, kept = second, without, rest
+    is_loose = likeness.misfit > max(_LOOSE, likeness.noise / _BETTER)
+    if (is_loose or not finding.fits) and (
+        mistake := _misread(atlas, traces[kept], channels.only(kept), declared, finding)
+    ):
+        finding = replace(finding, explanation=None, reason=mistake, notes=())
+    if reversed_ and finding.fits:
+        note = f"The {' and '.join(reversed_)} channels fit only when reversed, so they were."
+        finding = replace(finding, notes=(note, *finding.notes))
     unknown = np.isnan(traces[:, atlas.time > atlas.onset]).mean(axis=1)
     partly = {index: PARTLY_UNKNOWN for index in kept if unknown[index] > _WORTH_A_NOTE}
     return replace(
@@ -200,6 +243,5 @@ def locate(
         measured=_spread(finding.measured, kept, len(channels)),
         fitted=_spread(finding.fitted, kept, len(channels)),
         intact=_spread(finding.intact, kept, len(channels)),
-        reason=mistake or finding.reason,
         channel_notes=dict(sorted((partly | faults).items())),
     )

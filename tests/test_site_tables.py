@@ -1,0 +1,117 @@
+"""Tables of piles, cavities and forces: their systems, their units and every column of them."""
+
+import numpy as np
+import pyproj
+import pytest
+from hypothesis import given
+from hypothesis import settings as examples
+from hypothesis import strategies as st
+
+from karstwave.errors import InputError
+from karstwave.pipelines.inputs import with_files_read
+from karstwave.readers import units
+from karstwave.readers.records.site import read_site
+from karstwave.readers.site import read_force
+from karstwave.scenario.settings import Scenario
+
+
+def write(folder, text):
+    (path := folder / "table.csv").write_text(text, encoding="utf-8")
+    return path
+
+
+@pytest.mark.parametrize(
+    "crs, longitude, latitude",
+    [
+        ("EPSG:2263", -73.98, 40.75),  # US survey feet
+        ("EPSG:32649", 111.1, 23.1),
+        ("EPSG:4547", 114.1, 23.1),  # northing first
+        ("EPSG:3857", 10.0, 60.0),  # twice the true scale
+        ("EPSG:4326", 113.3, 23.1),
+        ("EPSG:7405", -1.5, 52.0),  # with heights
+        ("EPSG:4490", 113.3, 23.1),
+    ],
+)
+@examples(max_examples=4)
+@given(east=st.floats(-15, 15), north=st.floats(-15, 15))
+def test_metres_on_the_ground_come_back_in_the_tables_system(
+    tmp_path_factory, crs, longitude, latitude, east, north
+):
+    project = pyproj.Transformer.from_crs(pyproj.CRS(crs).geodetic_crs, crs, always_xy=True)
+    x, y = project.transform(longitude, latitude)
+    site = read_site(write(tmp_path_factory.mktemp("site"), f"pile,x,y\nA,{x},{y}"), crs=crs)
+    found = site.coordinates(site.piles[0].position + complex(east, north))
+    ellipsoid = pyproj.Geod(ellps="WGS84")
+    bearing = np.degrees(np.arctan2(east, north))
+    true = ellipsoid.fwd(longitude, latitude, bearing, np.hypot(east, north))[:2]
+    assert ellipsoid.inv(*true, *project.transform(*found, direction="INVERSE"))[2] < 0.08
+    assert site.plane.crs == (None if crs == "EPSG:4326" else crs)
+
+
+@pytest.mark.parametrize("unit, size", [("ft", 0.3048), ("US survey ft", 0.3048006), ("mm", 1e-3)])
+def test_a_headers_unit_is_kept(tmp_path, unit, size):
+    site = read_site(write(tmp_path, f"pile,easting ({unit}),northing ({unit})\nA,987000,212000"))
+    assert site.coordinates(site.piles[0].position + 3) == pytest.approx(
+        [987000 + 3 / size, 212000], abs=0.01 / size
+    )
+
+
+@pytest.mark.parametrize(
+    "column, value", [("azimuth", 180), ("bearing (gon)", 200), ("Heading_rad", np.pi)]
+)
+def test_a_bearing_has_other_names_and_units(tmp_path, column, value):
+    site = read_site(write(tmp_path, f"pile,x,y,{column},length\nA,0,0,{value},12"))
+    assert site.piles[0].bearing == pytest.approx(180)
+    assert "not used: length" in site.notes[-1]
+
+
+@pytest.mark.parametrize(
+    "text, crs, words",
+    [
+        ("pile,lon,lat\nA,23.1,113.2", None, "swapped"),
+        ("pile,x,y\nA,2556000,510000", "EPSG:4547", "swapped"),
+        ("pile,x,y\nA,113.26441,23.12911", None, "seems to be in degrees"),
+        ("pile,x,y\nA,113.26441,23.12911", "EPSG:32649", "seems to be in degrees"),
+        ("pile,lon,lat\nA,113.2,23.1", "EPSG:32649", "has degrees under 'lon'"),
+        ("pile,easting,northing\nA,500000,2556000", "EPSG:4326", "has lengths"),
+        ("pile,x,y\nA,500000,2556000", "EPSG:4326", "no place on Earth"),
+        ("pile,x (m),y (m)\nA,987000,212000", "EPSG:2263", "US survey foot"),
+        ("pile,x (m),y (ft)\nA,1,2", None, "in one unit"),
+        ("pile,x,y\nA,1,2", "EPSG:1", "not a known"),
+        ("pile,x,y\nA,1,2", "EPSG:2053", "no axes that point east and north"),
+        ("pile,x,y,rotation\nA,1,2,30", None, "'rotation' cannot be used"),
+        ("pile,x,y,bearing\nA,1,2,390", None, "over a full turn"),
+    ],
+)
+def test_coordinates_that_contradict_their_system_are_named(tmp_path, text, crs, words):
+    with pytest.raises(InputError, match=words):
+        read_site(write(tmp_path, text), crs=crs)
+
+
+def test_a_cavity_tables_fill_reaches_its_cases(tmp_path):
+    rows = "offset,cover (ft),diameter,Fill,azimuth\n0,10,4,Clay,0\n4,10,6,water,90\n6,10,5,,0"
+    campaign = {"table": str(write(tmp_path, rows))}
+    cases = with_files_read(Scenario(campaign=campaign)).campaign_cases()[1:]
+    cavities = [case.cavity[0] for case in cases]
+    assert [one.fill and one.fill.density for one in cavities] == [1700, 1000, None]
+    assert [(one.offset, one.cover) for one in cavities] == [(0, 3.048), (4, 3.048), (6, 3.048)]
+    with pytest.raises(InputError, match="both give a fill"):
+        with_files_read(Scenario(campaign=campaign | {"shape": {"fill": "clay"}}))
+    for old, new, words in [("azimuth", "height", "'height' cannot"), ("Clay", "sand", "row 2")]:
+        write(tmp_path, rows.replace(old, new))
+        with pytest.raises(InputError, match=words):
+            with_files_read(Scenario(campaign=campaign))
+
+
+def test_a_force_table_lists_its_other_columns(tmp_path):
+    time, force, notes = read_force(write(tmp_path, "t (ms),force (kN),strain\n0,0,1\n2,5,1"))
+    assert (time, force) == ([0, 0.002], [0, 5000])
+    assert "not used: strain" in notes[0]
+
+
+@pytest.mark.parametrize(
+    "unit, expected",
+    [("m/sec²", (1, False)), ("IN / S", (0.0254, True)), ("Gal", (0.01, False)), ("V", None)],
+)
+def test_units_of_motion_in_any_spelling(unit, expected):
+    assert units.motion(unit) == expected
