@@ -111,7 +111,10 @@ def choose_features(
 ) -> list[Column]:
     """The user's columns, or the paper's, or else each numeric one that is not `taken`."""
     if chosen:
-        return list(dict.fromkeys(table.column(name) for name in chosen))
+        named = list(dict.fromkeys(table.column(name) for name in chosen))
+        for note in table.unused([*taken, *named]):
+            run.warn(note)
+        return named
     others = [column for column in table.columns if column not in taken]
     features, gaps = find_all(table, paper), {}
     for column in others if not features else ():
@@ -232,6 +235,8 @@ def predict_new_rows(
             )
         columns.append(column)
     rows = pd.DataFrame(table.numbers(columns, allow_missing=True), columns=model.features)
+    for note in table.unused(columns):
+        run.warn(note)
     results = predict(model, table, columns, rows)
     if doubtful := np.array(table.rows)[results["caution"] != ""].tolist():
         run.warn(

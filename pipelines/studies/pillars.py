@@ -36,6 +36,7 @@ from karstwave.pipelines.studies.run import MODEL, StudyRun, listed, track
 from karstwave.pipelines.studies.settings import PillarsSettings
 from karstwave.readers.names import key_of
 from karstwave.readers.tables import Column, Table
+from karstwave.readers.units import METRES, PASCALS, column_size, size_of
 from karstwave.reports.studies.pillars import NAMES, pillars_page
 
 __all__ = ["PillarsSettings", "run_pillars"]
@@ -64,7 +65,6 @@ _STATE_WORDS = {
     "unstable": ("unstable", "不稳定", "不稳定型", "不穩定"),
     "failed": ("failed", "failure", "失效", "失效型", "破坏", "失稳"),
 }
-_MEGAPASCALS = {"pa": 1e-6, "kpa": 1e-3, "mpa": 1, "gpa": 1e3, "psi": 6.894757e-3}
 
 
 @threadpool_limits.wrap(1)  # these fits are too small to share out
@@ -194,7 +194,13 @@ def _safety_factor(run: StudyRun, cases: Cases) -> np.ndarray | None:
         run.warn(f"No safety factor: rows {listed(faulty)} lack a positive size, UCS or stress.")
         return None
     ucs, stress, ratio, *height = values.T
-    units = [_MEGAPASCALS.get(key_of(column.unit), 1) for column in loads]
+    if strange := [one.label for one in loads if one.unit and not size_of(one.unit, PASCALS)]:
+        run.warn(f"No safety factor: give {listed(strange)} in MPa, kPa or psi.")
+        return None
+    units = [column_size(column, PASCALS, default=1e6) / 1e6 for column in loads]
+    if height and shape[0].unit and shape[1].unit:
+        width_unit, height_unit = (size_of(column.unit, METRES) or 1 for column in shape)
+        ratio = ratio * width_unit / height_unit
     ratio = ratio / height[0] if height else ratio
     return safety.safety_factor(ratio, ucs * units[0], stress * units[1])
 

@@ -15,6 +15,7 @@ from karstwave.pipelines.studies.settings import SettlementSettings
 from karstwave.readers.cells import kind_of
 from karstwave.readers.names import key_of, split_unit
 from karstwave.readers.tables import Column, Table
+from karstwave.readers.units import DAYS, METRES, in_units, size_of
 
 _DATE = "date", "datetime", "timestamp", "日期", "观测日期", "监测日期", "观测时间", "监测时间"
 _ELAPSED = "day", "days", "elapsed days", "elapsed", "time", "t", "天数", "累计天数", "时间", "历时"
@@ -37,17 +38,7 @@ _READINGS = [  # the surest names first
     re.compile(r"cumul|accum|total|alltime|累计|累积|累計"),
     re.compile(r"settle|subsid|displace|deform|沉降|位移|变形"),
 ]
-_MILLIMETRES = {
-    "mm": 1,
-    "毫米": 1,
-    "cm": 10,
-    "厘米": 10,
-    "m": 1000,
-    "米": 1000,
-    "in": 25.4,
-    "ft": 304.8,
-}
-_DAYS = {"": 1, "d": 1, "day": 1, "days": 1, "天": 1, "h": 1 / 24, "hours": 1 / 24, "weeks": 7}
+_CLOCK = re.compile(r"(\d\d?):(\d\d)(?::[\d.]+)?")
 _LARGEST = 1e6  # mm
 EPOCH = np.datetime64("1970-01-01T00:00:00")
 
@@ -85,12 +76,15 @@ class ReadingsFinder:
             rows = [table.rows[0] - 1] * len(dated)
             days = self._dates(replace(dated[0], load=header.copy, rows=rows, name="dates"))
             self.datings.add(True)
+            self._list_unused(table, [group or table.columns[0], *dated])
             for column, day in zip(dated, days, strict=True):
                 yield self._part(names, day, column)
             return
         times = self._times(table)
         self.datings.add(times.is_dated)
         columns = self._value_columns(table, [times.column, group])
+        clock = _clock_column(table) if times.is_dated else None
+        self._list_unused(table, [times.column, clock, group, *columns])
         labels = [_point_name(column) for column in columns]
         if len(set(labels)) < len(labels):
             raise InputError(
@@ -105,15 +99,21 @@ class ReadingsFinder:
                 raise times.column.fault(int(undated.argmax()), "the reading has no date")
             yield part
 
+    def _list_unused(self, table: Table, used: list[Column | None]) -> None:
+        if unused := [column.name for column in table.besides(used)]:
+            self.run.warn(
+                f"These columns are not taken as readings: {listed(unused)}. See --target."
+            )
+
     def _part(self, point: str | list[str], days: np.ndarray, column: Column) -> pd.DataFrame:
         unit = self.settings.unit or column.unit.lower()
         self.unitless |= not unit
-        if unit and unit not in _MILLIMETRES:
+        if not (size := size_of(unit or "mm", METRES)):
             raise InputError(
                 f"{column.source}: '{column.name}' is in {column.unit}, which is no length; "
                 "choose the readings with --target, or give --unit"
             )
-        values = column.numbers(allow_missing=True) * _MILLIMETRES.get(unit, 1)
+        values = column.numbers(allow_missing=True) * round(1000 * size, 9)
         for index in np.flatnonzero(np.abs(values) > _LARGEST)[:1].tolist():
             raise column.fault(index, f"{values[index]:g} mm is too large to be a settlement")
         place = {"source": column.source, "row": column.rows}
@@ -155,11 +155,7 @@ class ReadingsFinder:
         if column.kind != "number" or np.nanmin(column.numbers(allow_missing=True)) > 15_000:
             days = self._dates(column)
             return _Times(column, days + _times_of_day(table) * (days % 1 == 0), True)
-        if column.unit.lower() not in _DAYS:
-            raise InputError(f"{table.source}: give '{column.name}' in days, not in {column.unit}")
-        return _Times(
-            column, column.numbers(allow_missing=True) * _DAYS[column.unit.lower()], False
-        )
+        return _Times(column, in_units(column, DAYS, allow_missing=True), False)
 
     def _value_columns(self, table: Table, taken: list[Column | None]) -> list[Column]:
         if self.settings.target:
@@ -183,10 +179,6 @@ class ReadingsFinder:
             if len(chosen) > 1:
                 names = listed(column.name for column in chosen)
                 self.run.warn(f"Each of the columns {names} is taken as a point. See --target.")
-        if unused := [column.name for column in numeric if column not in chosen]:
-            self.run.warn(
-                f"These columns are not taken as readings: {listed(unused)}. See --target."
-            )
         return chosen
 
 
@@ -195,14 +187,21 @@ def _is_numeric(column: Column) -> bool:
     return column.kind == "number" or bool(re.fullmatch(r"[-+]?\d+\.\d+ ?\w+", column.texts()[-1]))
 
 
+def _clock_column(table: Table) -> Column | None:
+    """The column of clock times beside the dates, if there is one."""
+    texts = (column for column in table.columns if column.kind == "text")
+    return next(
+        (one for one in texts if all(_CLOCK.fullmatch(text or "0:00") for text in one.texts())),
+        None,
+    )
+
+
 def _times_of_day(table: Table) -> np.ndarray | float:
-    """The fraction of a day in a column of clock times beside the dates, if there is one."""
-    for column in table.columns:
-        texts = column.texts() if column.kind == "text" else []
-        clocks = [re.fullmatch(r"(\d\d?):(\d\d)(?::[\d.]+)?", text or "0:00") for text in texts]
-        if clocks and all(clocks):
-            return np.array([int(each[1]) / 24 + int(each[2]) / 1440 for each in clocks if each])
-    return 0.0
+    """Each row's clock time as a fraction of a day, or 0."""
+    if not (column := _clock_column(table)):
+        return 0.0
+    clocks = [_CLOCK.fullmatch(text or "0:00") for text in column.texts()]
+    return np.array([int(each[1]) / 24 + int(each[2]) / 1440 for each in clocks if each])
 
 
 def _point_name(column: Column) -> str:
