@@ -26,18 +26,8 @@ _VALUE = re.compile(
 _ABSENT = re.compile(r"\b(?:not? |none|dry|nil|n/?[ae]\b)|未见|无")
 _ELEVATION = re.compile(r"elev|\bel\b|a\.?[os]\.?[dl]\b|\bm?od\b|\brl\b|msl|标高|高程")
 
-_DESCRIPTION = "description", "lithology", "soil description", "soil type", "material", "stratum"
-_DESCRIPTION += (
-    "strata",
-    "geology",
-    "soil",
-    "岩性",
-    "岩土名称",
-    "地层",
-    "地层名称",
-    "土层名称",
-    "描述",
-)
+_DESCRIPTION = ["description", "lithology", "soil description", "soil type", "material", "stratum"]
+_DESCRIPTION += ["strata", "geology", "soil", "岩性", "岩土名称", "地层名称", "土层名称", "描述"]
 _ROCK = re.compile(
     r"\b(?:(?:bed)?rock|(?:lime|dolo|sand|mud|silt|clay|marl)stone|dolomite|chalk|marble|gypsum"
     r"|shale|granite|basalt|gneiss|schist|slate|quartzite|conglomerate)\b|岩$"

@@ -21,16 +21,16 @@ _SLOWEST = 20  # m/s
 _FASTEST = 5000  # m/s
 
 _TOP = "top", "top depth", "depth top", "from", "depth from", "from depth", "layer top", "层顶深度"
-_BOTTOM = "bottom", "bottom depth", "depth bottom", "base", "base depth", "depth base", "to"
-_BOTTOM += "depth to", "to depth", "layer bottom", "层底深度"
+_BOTTOM = ["bottom", "bottom depth", "depth bottom", "base", "base depth", "depth base", "to"]
+_BOTTOM += ["depth to", "to depth", "layer bottom", "层底深度"]
 _DEPTH = "depth", "test depth", "depth bgl", "深度", "试验深度", "测试深度", "标贯深度"
 _THICKNESS = "thickness", "layer thickness", "层厚", "厚度"
-_VS = "vs", "shear wave velocity", "shear wave speed", "shear velocity", "s wave velocity"
-_VS += "剪切波速", "剪切波速度", "横波速度"
-_BLOWS = "spt n", "n spt", "n", "spt", "n value", "spt n value", "n60", "spt n60", "blow count"
-_BLOWS += "blows", "标贯击数", "实测击数", "击数"
-_HOLE = "borehole", "borehole id", "borehole no", "hole", "hole id", "boring", "bh", "bh id"
-_HOLE += "location id", "loca id", "孔号", "钻孔", "钻孔编号"
+_VS = ["vs", "shear wave velocity", "shear wave speed", "shear velocity", "s wave velocity"]
+_VS += ["剪切波速", "剪切波速度", "横波速度"]
+_BLOWS = ["spt n", "n spt", "n", "spt", "n value", "spt n value", "n60", "spt n60", "blow count"]
+_BLOWS += ["blows", "标贯击数", "实测击数", "击数"]
+_HOLE = ["borehole", "borehole id", "borehole no", "hole", "hole id", "boring", "bh", "bh id"]
+_HOLE += ["location id", "loca id", "孔号", "钻孔", "钻孔编号"]
 _ELEVATION = "elev|^(rl|level|z)$|reducedlevel|标高|高程"
 _MEANINGFUL = {"^vs\\d*$|(bh|hole|boring)\\d+$": "give one borehole, with one column of Vs or N"}
 

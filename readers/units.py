@@ -3,6 +3,7 @@
 import math
 import unicodedata
 from collections.abc import Mapping
+from functools import lru_cache
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from karstwave.readers.columns import Column
 Sizes = Mapping[str, float]
 
 
+@lru_cache(1024)
 def _spelt(unit: str) -> str:
     """One spelling for "m/sec²", "M / S^2" and the like."""
     plain = unicodedata.normalize("NFKC", unit.replace("º", "°")).casefold().replace("−", "-")
@@ -78,6 +80,7 @@ def size_of(unit: str, sizes: Sizes) -> float | None:
     return next((size for name, size in sizes.items() if _spelt(name) == spelt), None)
 
 
+@lru_cache(64)
 def motion(unit: str) -> tuple[float, bool] | None:
     """The size of `unit` in m/s2 or m/s, and whether it is a velocity. None if it is neither."""
     if not unit:

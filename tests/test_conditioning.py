@@ -73,7 +73,8 @@ def test_blows_are_aligned_levelled_and_averaged():
 
 
 def test_a_geophones_offset_comes_from_before_the_wave_when_the_record_ends_in_it():
-    time, natural = np.arange(0, 0.3, 0.0005), 2 * np.pi * 10
+    time = np.arange(0, 0.3, 0.0005)
+    natural = 2 * np.pi * 10
     acceleration = pulse(time - 0.27, 0.016)
     _, output, _ = signal.lsim(([1, 0], [1, 1.4 * natural, natural**2]), acceleration, time)
     assert misfit(from_geophone(output + 5, 0.0005, 10), acceleration) < 0.01

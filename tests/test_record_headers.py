@@ -1,6 +1,7 @@
 """Recorders' files: their codes, their geometry, and headers that are odd or wrong."""
 
 import struct
+from contextlib import suppress
 
 import numpy as np
 import obspy
@@ -191,6 +192,27 @@ def test_headers_place_a_line_in_their_own_unit(tmp_path):
         assert (found.placed_by, found.notes) == ("headers", ())
     with pytest.raises(InputError, match="offsets and coordinates that disagree"):
         read(segy(tmp_path / "a.su", shot(-4), group_coordinate_x=100 * ALONG, **{OFFSET: ALONG}))
+
+
+def test_shots_with_no_record_numbers_are_told_apart_by_their_sources(tmp_path):
+    places = {"group_coordinate_x": [*ALONG] * 2, "source_coordinate_x": np.repeat([-4, 26], 12)}
+    first, second = read_records([segy(tmp_path / "a.su", [*shot(-4), *shot(26)], **places)])
+    assert [*offsets(first), *offsets(second)] == [*ALONG + 4, *ALONG - 26]
+
+
+@examples(max_examples=60)
+@given(
+    write=st.sampled_from([(seg2, "a.sg2"), (segy, "a.sgy"), (segy, "a.su")]),
+    damage=st.dictionaries(st.integers(0, 5200), st.integers(0, 255), max_size=40),
+)
+def test_a_damaged_file_is_read_or_refused(tmp_path_factory, write, damage):
+    path = write[0](tmp_path_factory.mktemp("damaged") / write[1], SIX[:, :40])
+    content = bytearray(path.read_bytes())
+    for at, value in damage.items():
+        content[at % len(content)] = value
+    path.write_bytes(content)
+    with suppress(InputError):
+        assert read(path).places
 
 
 def test_a_source_that_the_traces_contradict_is_corrected_or_named(tmp_path):

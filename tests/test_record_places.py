@@ -119,6 +119,13 @@ def test_a_layouts_count_settles_which_channels_are_spare(tmp_path, columns):
     assert found.placed_by == "layout"
 
 
+def test_a_sensors_column_of_words_is_a_dead_sensor(tmp_path):
+    header, *rows = write_csv(path := tmp_path / "a.csv", SIX[:5]).read_text().splitlines()
+    path.write_text("\n".join([f"{header},s6", *(f"{row},OVER" for row in rows)]))
+    [found] = read_records([path])
+    assert [sensor.azimuth for sensor in found.sensors] == AROUND
+
+
 def test_a_spare_never_stands_in_for_a_missing_sensor(tmp_path):
     with pytest.raises(InputError, match="layout has 6 sensors"):
         read(tmp_path, [*named()[:5], ("extra", COUNT)], f"azimuths = {AROUND}")

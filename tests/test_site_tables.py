@@ -28,7 +28,7 @@ def write(folder, text):
         ("EPSG:4547", 114.1, 23.1),  # northing first
         ("EPSG:3857", 10.0, 60.0),  # twice the true scale
         ("EPSG:4326", 113.3, 23.1),
-        ("EPSG:7405", -1.5, 52.0),  # with heights
+        ("EPSG:7405", -2.0, 52.0),  # with heights
         ("EPSG:4490", 113.3, 23.1),
     ],
 )

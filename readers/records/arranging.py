@@ -86,7 +86,10 @@ def arrange(traces: Traces, layout: Layout) -> Record:
     placement = place(traces, layout)
     has_vertical = any("vertical" in station.components for station in placement.stations)
     rows: list[int] = []
-    sensors, factors, stations, notes = [], [], [], []
+    sensors = []
+    factors = []
+    stations = []
+    notes = []
     for station, channel in zip(placement.stations, placement.channels, strict=True):
         for row, component in zip(station.rows, station.components, strict=True):
             size, is_velocity = _unit(traces, row, channel, layout)

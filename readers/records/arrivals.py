@@ -56,11 +56,8 @@ def main_arrival(trace: np.ndarray) -> int:
 def is_ramp(trace: np.ndarray) -> bool:
     """Whether it is a clock or a counter, even one that wraps round."""
     steps = np.diff(trace[np.isfinite(trace)])
-    return (
-        bool(steps.any())
-        and max((steps >= 0).mean(), (steps <= 0).mean()) > 0.99
-        and (steps != 0).mean() > 0.02
-    )
+    against, along = sorted([(steps < 0).sum(), (steps > 0).sum()])
+    return bool(along > 0.02 * len(steps) and against < min(0.01 * len(steps), 0.1 * along))
 
 
 def is_pulse(trace: np.ndarray) -> bool:

@@ -5,8 +5,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
-from karstwave.readers.names import key_of
-
 DIRECTIONS = {
     **dict.fromkeys(
         ["vertical", "vert", "z", "v", "up", "ud", "az", "vz", "垂直", "竖向"], "vertical"
@@ -92,4 +90,4 @@ def is_recorder_input(name: str) -> bool:
 
 
 def are_compass_points(names: Sequence[str]) -> bool:
-    return sum(key_of(name) in _COMPASS for name in names) >= 3
+    return len(_COMPASS.intersection(word for name in names for word in _words(name))) >= 3

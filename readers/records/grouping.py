@@ -205,8 +205,10 @@ def _doubt_from_names(traces: Traces, stations: list[Station], used: list[Statio
         return f"repeats a sensor's name or number ({listed(names)})"
     if strays := [one.name for one in used if numbers and one.number is None]:
         return f"has {listed(strays)} beside its numbered channels"
-    if are_compass_points(names):
+    if not numbers and are_compass_points(names):
         return f"names its channels by the compass ({listed(names)})"
+    if traces.stations and not numbers and keys != sorted(keys, key=str):
+        return f"has stations with no numbers, and in no order ({listed(names)})"
     others = [*(traces.channels[row] for row in traces.auxiliary), *(one.name for one in stations)]
     has_first = 1 in numbers_of(others).values() or any(one.number == 1 for one in stations)
     steps = set(np.diff(numbers))

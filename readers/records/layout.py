@@ -10,6 +10,7 @@ from pydantic import model_validator as rule
 from karstwave.errors import InputError, ScenarioError
 from karstwave.readers.records.channel_names import DIRECTIONS
 from karstwave.readers.records.layout_table import read_layout_table
+from karstwave.readers.records.record import MOST_CHANNELS
 from karstwave.readers.units import motion
 from karstwave.scenario.files import read_toml, validated
 from karstwave.scenario.section import Real, Section
@@ -86,8 +87,12 @@ class Layout(Section):
     polarity: Literal[1, -1] = 1
     natural_frequency: Real = Field(0.0, ge=0, le=1000, description="of the geophones, Hz")
     damping: Real = Field(0.7, gt=0, le=10, description="of the geophones, as a ratio")
-    azimuths: tuple[Real, ...] = Field((), description="degrees anticlockwise from +x")
-    offsets: tuple[_Length, ...] = Field((), description="m from the blow, along a line")
+    azimuths: tuple[Real, ...] = Field(
+        (), max_length=MOST_CHANNELS, description="degrees anticlockwise from +x"
+    )
+    offsets: tuple[_Length, ...] = Field(
+        (), max_length=MOST_CHANNELS, description="m from the blow, along a line"
+    )
     components: tuple[Component, ...] = Field((), description="of each sensor, in order")
     channel: tuple[Channel, ...] = ()
     shot: tuple[Shot, ...] = ()

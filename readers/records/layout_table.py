@@ -58,7 +58,8 @@ _MEANINGFUL = {
 def _values(key: str, column: Column) -> list[Any]:
     """A column's values as the layout's key takes them, with None for an empty cell."""
     if key in _TEXT:
-        return [text or None for text in column.texts()]
+        texts = column.spellings() if key == "component" else column.texts()
+        return [text or None for text in texts]
     words = [str(cell).casefold() for cell in column.cells]
     if key == "polarity" and column.kind != "number" and set(words) <= {*_SIGNS, ""}:
         return [_SIGNS.get(word) for word in words]

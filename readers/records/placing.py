@@ -9,7 +9,7 @@ import numpy as np
 from karstwave.errors import InputError
 from karstwave.readers.names import key_of
 from karstwave.readers.records.channel_names import DIRECTIONS, listed
-from karstwave.readers.records.geometry import ASK_FOR_SHOT, heard_from, placed_by_headers
+from karstwave.readers.records.geometry import ASK_FOR_SHOT, Placing, heard_from, placed_by_headers
 from karstwave.readers.records.grouping import (
     ASK_FOR_PLACES,
     Station,
@@ -21,6 +21,9 @@ from karstwave.readers.records.grouping import (
 )
 from karstwave.readers.records.layout import Channel, Layout
 from karstwave.readers.records.record import PlacedBy, Traces
+
+_LARGEST_COORDINATE = 1e9  # m
+_FARTHEST = 10_000  # m
 
 
 @dataclass(frozen=True)
@@ -148,14 +151,18 @@ def _by_headers(
         return ()
     if np.isnan(receivers).any():
         return ("The headers place only some of the sensors, so their places were not used.",)
+    if np.abs(receivers).max() > _LARGEST_COORDINATE:
+        return ("The headers' coordinates are too large to be places, so they were not used.",)
     if traces.simulated:
-        found, notes, doubt = receivers - (position or 0), geometry.notes, None
+        found, notes, doubt = Placing(receivers - (position or 0))
     else:
         found, notes, doubt = placed_by_headers(
             _main_traces(traces, kept), receivers, geometry.source, position
         )
     if found is None:
         return notes
+    if not np.abs(found).max() <= _FARTHEST:
+        return (f"The headers put sensors over {_FARTHEST} m from the blow, and were not used.",)
     if len(set(receivers)) < len(receivers) / 2 + 1 and not traces.simulated:
         doubt = f"has several channels at each place; give their `components`, or {ASK_FOR_PLACES}"
     channels = [Channel(x=at.real + 0, y=at.imag + 0) for at in (found + 0j).round(6).tolist()]

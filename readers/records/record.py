@@ -101,16 +101,17 @@ class Record:
     def places(self) -> str:
         """The sensors and where they were taken to be, in one line."""
         names: dict[str, str] = {}
-        for place, sensor in zip(self.channel_places, self.sensors, strict=True):
-            names.setdefault(place, sensor.name)
-        shown = [
-            f"{'channel ' * name.isdecimal()}{name} at {place}" for place, name in names.items()
-        ]
+        components = dict.fromkeys(sensor.component for sensor in self.sensors)
+        own = [sensor.name for sensor in self.sensors]
+        labels = (len(components) > 1 and self.stations) or own
+        for place, name in zip(self.channel_places, labels, strict=True):
+            names.setdefault(place, name)
+        shown = [f"{'no. ' * name.isdecimal()}{name} at {place}" for place, name in names.items()]
         if len(shown) > _MOST_SHOWN:
             shown[3:-1] = ["..."]
-        components = ", ".join(dict.fromkeys(sensor.component for sensor in self.sensors))
         sensors = f"{len(names)} sensor{'s' * (len(names) > 1)}{' on a line' * self.is_line}"
-        return f"{sensors} ({components}), {_PLACED[self.placed_by]}: {', '.join(shown)}."
+        source = _PLACED[self.placed_by]
+        return f"{sensors} ({', '.join(components)}), {source}: {', '.join(shown)}."
 
 
 def check_size(name: str, channels: int, samples: int) -> None:
@@ -128,6 +129,7 @@ def check_size(name: str, channels: int, samples: int) -> None:
         raise InputError(f"{name} has {channels} channels of {samples} samples, which is no record")
 
 
+@np.errstate(invalid="ignore")  # a damaged file may hold a signalling NaN
 def side_by_side(name: str, traces: list[np.ndarray]) -> np.ndarray:
     """`traces` as the rows of one array, with NaN after the end of the shorter ones."""
     longest = max(map(len, traces), default=0)

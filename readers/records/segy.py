@@ -7,6 +7,7 @@ and at dates that they cannot parse.
 import io
 import itertools
 from collections import Counter
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,7 +20,9 @@ from karstwave.readers.records.plane import metres_a_degree
 from karstwave.readers.records.record import Geometry, Traces, one_interval, side_by_side
 from karstwave.readers.units import FOOT
 
-_TEXT, _FILE_HEADERS, _TRACE_HEADER = 3200, 3600, 240  # bytes
+_TEXT = 3200  # bytes
+_FILE_HEADERS = 3600
+_TRACE_HEADER = 240
 _IEEE = 5  # the code of Seismic Unix's only sample format
 _MOST_TRACES = 100_000
 _TIME_SCALARS = {10**power * sign for power in range(5) for sign in (1, -1)}
@@ -189,17 +192,26 @@ def _shot(traces: list[_Trace], path: Path, part: str, about: Any, layout: Layou
     )
 
 
+def _shots(traces: list[_Trace]) -> dict[str, list[_Trace]]:
+    """The traces of each field record number or, if that tells nothing, of each source."""
+    runs = itertools.groupby(traces, lambda trace: trace.header.original_field_record_number)
+    shots = {str(number): list(run) for number, run in runs}
+    # The field may hold something else, such as a trace's number.
+    if 1 < len(shots) < len(traces) == sum(map(len, shots.values())):
+        return shots
+    source = attrgetter("header.source_coordinate_x", "header.source_coordinate_y")
+    groups = [list(run) for _, run in itertools.groupby(traces, source)]
+    if 1 < len(groups) < len(traces) and len(set(map(len, groups))) == 1:
+        return {str(number): group for number, group in enumerate(groups, 1)}
+    return {"": traces}
+
+
 def read_segy(path: Path, kind: str, layout: Layout) -> list[Traces]:
-    """A record for each field record number in the file."""
+    """A record for each shot in the file."""
     with opened(path, kind) as file:
         traces, about = (
             _segy(file.read()) if kind == "SEG-Y" else (_seismic_unix(file.read()), None)
         )
     if not traces:
         raise InputError(f"{path.name} cannot be read as {kind}: it is cut short, or has no traces")
-    runs = itertools.groupby(traces, lambda trace: trace.header.original_field_record_number)
-    shots = {str(number): list(run) for number, run in runs}
-    # The field may hold something else, such as a trace's number.
-    if len(shots) in (1, len(traces)) or sum(map(len, shots.values())) < len(traces):
-        shots = {"": traces}
-    return [_shot(own, path, part, about, layout) for part, own in shots.items()]
+    return [_shot(own, path, part, about, layout) for part, own in _shots(traces).items()]

@@ -90,15 +90,16 @@ def _trigger(trace: Any) -> Any:
 
 def _directions(codes: list[str]) -> list[str]:
     """By each channel code's last letter. Beside a Z, 1 and 2 are horizontal."""
+    if not any(code.endswith("Z") for code in codes):  # then "VER" and the like are no SEED codes
+        return [direction_of(code) for code in codes]
     directions = [direction_of(code[-1:]) if code[-1:] in "ZNERTXY" else "" for code in codes]
-    if "vertical" not in directions:
-        return directions
     return [
         direction or (f"horizontal {code[-1]}" if code.endswith(("1", "2")) else "")
         for direction, code in zip(directions, codes, strict=True)
     ]
 
 
+@np.errstate(invalid="ignore")  # a damaged file may hold a signalling NaN
 def read_stations(paths: list[Path], layout: Layout) -> list[Traces]:
     """The one record in a file, or in several files of a sensor each."""
     name = paths[0].name + (f" to {paths[-1].name}" if paths[1:] else "")

@@ -8,7 +8,7 @@ import numpy as np
 from karstwave.errors import InputError
 from karstwave.readers.names import key_of
 from karstwave.readers.records.arrivals import is_ramp
-from karstwave.readers.records.channel_names import direction_of
+from karstwave.readers.records.channel_names import direction_of, numbers_of
 from karstwave.readers.records.layout import Layout
 from karstwave.readers.records.record import Traces, check_size, one_interval, side_by_side
 from karstwave.readers.tables import Column, Table, read_tables
@@ -89,6 +89,12 @@ def _heading(column: Column, number: int) -> tuple[str, str]:
     return column.name, column.unit
 
 
+def _samples(column: Column) -> np.ndarray:
+    if column.kind == "number":
+        return column.numbers(allow_missing=True)
+    return np.full(len(column.rows), np.nan)
+
+
 def _auxiliary(columns: list[Column]) -> dict[int, str]:
     """The columns whose names or units say that they are no motion, unless most say so."""
     rows = [
@@ -103,10 +109,12 @@ def _traces(table: Table, path: Path, layout: Layout) -> Traces:
     check_size(table.source, len(table.columns), len(table))
     clock = _time_column(table)
     rate = _stated_rate(table)
+    # A sensor's column that holds only words, such as "OVER", is a dead channel.
+    series = numbers_of([one.name for one in table.columns if one.headers and one is not clock])
     columns = [
         column
         for column in table.columns
-        if column.kind not in ("text", "date")
+        if (column.kind not in ("text", "date") or column.name in series)
         and not (clock and column.number <= clock.number and (column is clock or _rises(column)))
     ]
     notes = [*table.notes, *table.unused([clock, *columns])]
@@ -131,7 +139,7 @@ def _traces(table: Table, path: Path, layout: Layout) -> Traces:
         table.source,
         path,
         tuple(name for name, _ in headings),
-        side_by_side(table.source, [one.numbers(allow_missing=True)[order] for one in columns]),
+        side_by_side(table.source, [_samples(one)[order] for one in columns]),
         np.full(len(columns), start),
         one_interval(table.source, stated, layout.interval),
         tuple(unit for _, unit in headings),
