@@ -116,6 +116,7 @@ def serve(
 
 for command in (solve, folders.status, folders.verify, folders.prune, folders.export, folders.mesh):
     app.command(command)
+app.command("karstwave.cli.calibrate:calibrate", help="Fit the ground to field records.")
 app.command("karstwave.cli.locate:locate", help="Find a cavity in field records.")
 app.command("karstwave.cli.locate:plot", help="Plot a record, to show what was read from it.")
 study = App(name="study", help="Run one of the four downstream studies.")

@@ -1,4 +1,4 @@
-"""The locator and the four studies as Prefect flows."""
+"""Calibration, the locator and the four studies as Prefect flows."""
 
 from pathlib import Path
 from typing import Any
@@ -6,18 +6,36 @@ from typing import Any
 from prefect import Flow, flow
 
 from karstwave.flows.showing import shown
+from karstwave.pipelines.calibrate import run as calibration
 from karstwave.pipelines.granite.run import GraniteSettings, run_granite
 from karstwave.pipelines.locate.run import LocateSettings, locate_records
 from karstwave.pipelines.studies.liquefaction import LiquefactionSettings, run_liquefaction
 from karstwave.pipelines.studies.pillars import PillarsSettings, run_pillars
 from karstwave.pipelines.studies.settlement import SettlementSettings, run_settlement
 
+_CALIBRATE = calibration.CalibrateSettings()
 _LOCATE, _SETTLEMENT, _PILLARS = LocateSettings(), SettlementSettings(), PillarsSettings()
 _LIQUEFACTION, _GRANITE = LiquefactionSettings(), GraniteSettings()
 
 
 def _path(text: str | None) -> Path | None:
     return Path(text).expanduser() if text else None
+
+
+@flow(name="karstwave-calibrate", flow_run_name="{out}", persist_result=False)
+def calibrate(
+    records: list[str],
+    out: str = "runs/ground",
+    settings: calibration.CalibrateSettings = _CALIBRATE,
+) -> Any:
+    """Fit the ground to shots on a line, or to pile blows, and write a scenario for it.
+
+    Args:
+        records: Record files or folders, on the machine that serves the flows.
+        out: The folder for site.toml and the report.
+        settings: How to read the records, and any start.
+    """
+    return shown(calibration.calibrate, [*map(_path, records)], _path(out), settings)
 
 
 @flow(name="karstwave-locate", flow_run_name="{out}", persist_result=False)

@@ -17,7 +17,7 @@ from prefect.types.entrypoint import EntrypointType
 
 from karstwave import __version__
 from karstwave.flows.campaign import FINISHED, campaign
-from karstwave.flows.downstream import STUDIES, locate
+from karstwave.flows.downstream import STUDIES, calibrate, locate
 from karstwave.flows.liveness import PREFIX, keep_settling
 
 _POLL = 3  # s
@@ -66,6 +66,7 @@ def deploy(follow: Sequence[str], scheduler: str | None, runs_at_once: int) -> R
         _deploy(
             runner, client, campaign, **({"compute": {"scheduler": scheduler}} if scheduler else {})
         )
+        _deploy(runner, client, calibrate)
         _deploy(runner, client, locate)
         for study, flow in STUDIES.items():
             _offer_to_follow(client, study, _deploy(runner, client, flow), study in follow)

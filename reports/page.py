@@ -40,9 +40,12 @@ def png_uri(figure: Figure) -> str:
     return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
 
 
-def render(template: str, **values: Any) -> str:
+def render(template: str | Path, **values: Any) -> str:
+    """`template` is one of those in templates/, or a job's own, which may include them."""
+    shared = Path(__file__).parent / "templates"
+    path = shared / template
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+        loader=jinja2.FileSystemLoader([path.parent, shared]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -50,4 +53,4 @@ def render(template: str, **values: Any) -> str:
     )
     environment.filters["percent"] = "{:.1%}".format
     environment.filters["plain"] = "{:g}".format
-    return environment.get_template(template).render(values)
+    return environment.get_template(path.name).render(values)

@@ -14,6 +14,7 @@ from karstwave.errors import ScenarioError
 from karstwave.scenario.cavity import Cavity, Shape, Surface
 from karstwave.scenario.physics import Force, Hammer, History
 from karstwave.scenario.presets import PRESETS
+from karstwave.scenario.recorded import Recorded, Trace
 from karstwave.scenario.section import Section
 from karstwave.scenario.settings import Scenario
 from karstwave.scenario.soil import Fill, Layer
@@ -32,8 +33,10 @@ _KEYS: dict[str, type[Section]] = {
     **dict.fromkeys(["cavity", "extra", "companions"], Cavity),
     "below": Layer,
     "fill": Fill,
+    "recorded": Recorded,
     "shape": Shape,
     "surface": Surface,
+    "trace": Trace,
     "vary": Variation,
 }
 _TOML_WORDS = {

@@ -10,6 +10,7 @@ from pydantic import model_validator as rule
 from karstwave.errors import ScenarioError
 from karstwave.scenario.case import Case
 from karstwave.scenario.cavity import Cavity, Cover, Diameter, Offset, Shape
+from karstwave.scenario.recorded import Recorded
 from karstwave.scenario.section import Real, Section, Whole, optional
 from karstwave.scenario.sobol import sobol_points
 from karstwave.scenario.variation import Variation, drawn_case
@@ -132,6 +133,13 @@ class Scenario(Case):
 
     campaign: Campaign = Campaign()
     models: Learning = Learning()
+    recorded: Recorded | None = optional(None, description="field traces, from `calibrate`")
+
+    @rule(mode="after")
+    def _recorded_can_be_solved(self) -> Self:
+        if self.recorded:
+            self.recorded_case(self.recorded)
+        return self
 
     def case(self, *cavities: Cavity) -> Case:
         """This scenario's physics, with these cavities in place of its own."""
@@ -142,6 +150,11 @@ class Scenario(Case):
             mesh=self.mesh,
             cavity=cavities,
         )
+
+    def recorded_case(self, recorded: Recorded) -> Case:
+        """Intact ground, struck and heard as in the field."""
+        source = recorded.source or self.source
+        return Case(soil=self.soil, source=source, sensors=recorded.sensors, mesh=self.mesh)
 
     def campaign_case(self, cavity: Cavity) -> Case:
         """The case of one of the campaign's cavities, with its shape, companions and draws."""

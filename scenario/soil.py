@@ -13,6 +13,11 @@ DAMPING_FREQUENCY = 25.0  # Hz, at which `damping_ratio` holds
 THINNEST_LAYER = 0.5  # m
 
 
+def retardation_time(damping_ratio: Any) -> Any:
+    """Viscous stress per unit of stress rate, s, for a damping ratio or an array of them."""
+    return damping_ratio / (math.pi * DAMPING_FREQUENCY)
+
+
 def _is_positive(value: Any) -> bool:
     return type(value) in (int, float) and 0 < value < 1e5
 
@@ -94,8 +99,7 @@ class Material(Section):
 
     @property
     def retardation_time(self) -> float:
-        """Viscous stress per unit of stress rate, s."""
-        return self.damping_ratio / (math.pi * DAMPING_FREQUENCY)
+        return retardation_time(self.damping_ratio)
 
     def same_as(self, other: "Material") -> bool:
         return all(getattr(self, key) == getattr(other, key) for key in Material.model_fields)

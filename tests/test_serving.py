@@ -16,10 +16,11 @@ from karstwave.scenario.files import parse_scenario
 from karstwave.store.folder import RunFolder
 
 from helpers import COMMAND, TINY_CAMPAIGN, changed
+from lines import CLAY_ON_ROCK, shot, write_shot
 from processes import Api, addresses_of, running, started_with, wait_until
 
 TINY = tomllib.loads(TINY_CAMPAIGN)
-FLOWS = {"campaign", "locate", "settlement", "pillars", "liquefaction", "granite"}
+FLOWS = {"campaign", "calibrate", "locate", "settlement", "pillars", "liquefaction", "granite"}
 
 
 @contextmanager
@@ -142,6 +143,16 @@ class TestServed:
 
         set_state("SCHEDULED", "AwaitingRetry")
         assert api.ending(run)["type"] == "COMPLETED"
+
+    @pytest.mark.slow
+    def test_a_calibration_shows_its_layers_and_figures(self, api, tmp_path):
+        layout = write_shot(tmp_path / "shot.csv", shot(CLAY_ON_ROCK))
+        asked = {"records": [str(tmp_path / "shot.csv")], "settings": {"layout": str(layout)}}
+        run = api.trigger("calibrate", out=str(tmp_path / "ground"), **asked)
+        assert api.ending(run)["type"] == "COMPLETED"
+        keys = {one["key"] for one in api.of_run("artifacts", run)}
+        assert {"layers", "dispersion-of-surface-waves"} <= keys
+        assert (tmp_path / "ground/site.toml").exists()
 
     @pytest.mark.slow
     def test_bad_input_fails_a_run_with_its_cause_and_no_traceback(self, api):

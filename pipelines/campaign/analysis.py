@@ -16,6 +16,7 @@ from karstwave.models.cavity.metrics import paper_metrics, solve_metrics
 from karstwave.models.cavity.waveform.atlas import Atlas
 from karstwave.models.cavity.waveform.saving import ATLAS, write_atlas
 from karstwave.models.saving import model_bytes
+from karstwave.pipelines.campaign.field_traces import field_overlay
 from karstwave.pipelines.campaign.locator_scores import HeldOut, chart_job, locator_metrics
 from karstwave.pipelines.campaign.rings import compare_rings
 from karstwave.pipelines.jobs import Failure, Job, Runner, log, with_progress
@@ -114,12 +115,23 @@ def derive_results(
         "locator": locator_metrics(atlas, held_out, predicted, runner),
         "rings": compare_rings(scenario, rings, solutions, runner),
     }
+    if field := field_overlay(folder, scenario):
+        metrics["recorded"] = {"misfit": field.misfit}
     log.info("Writing the report.")
     shown = featured_ring(rings)
     mesh = read_mesh(folder, MeshPlan.for_case(solved[1 + shown]).identity)
     misses = {trial: error for trial, (_, error) in outcomes.items()}
     findings = Findings(
-        scenario, rings, cases, solutions[0], shown, mesh, solutions[1 + shown], metrics, misses
+        scenario,
+        rings,
+        cases,
+        solutions[0],
+        shown,
+        mesh,
+        solutions[1 + shown],
+        metrics,
+        misses,
+        field,
     )
     files[METRICS] = json.dumps(metrics, indent=1, allow_nan=False).encode()
     files[REPORT] = campaign_report(findings).encode()

@@ -55,8 +55,9 @@ class Survey:
         return len(self.entries) - len(self.to_solve)
 
     def describe(self) -> str:
-        more = len(self.entries) - len(self.training)
+        more = len(self.entries) - len(self.training) - bool(self.scenario.recorded)
         kinds = f", intact ground and {more} for the locator" if more else " and intact ground"
+        kinds += "; and the field traces" * bool(self.scenario.recorded)
         lines = [
             f"{len(self.entries)} cases ({len(self.training) - 1} cavities{kinds}): reusing "
             f"{self.reused} solves, {len(self.to_solve)} to solve, {len(self.to_mesh)} to mesh."
@@ -126,6 +127,11 @@ def survey(scenario: Scenario, out: Path | str, *, solving_here: bool = True) ->
     folder.check_usable()
     _check_rings_fit(scenario, len(training))
     named = {case.name: case for case in training} | locator_cases(scenario)
+    recorded = []
+    if scenario.recorded:
+        # It is the longest solve, so it goes first.
+        named = {"recorded": scenario.recorded_case(scenario.recorded)} | named
+        recorded.append(scenario.recorded.model_dump())
     entries = [
         Entry(name, case, case.identity, MeshPlan.for_case(case).identity)
         for name, case in named.items()
@@ -134,7 +140,7 @@ def survey(scenario: Scenario, out: Path | str, *, solving_here: bool = True) ->
     manifest = Manifest(
         scenario.model_dump(mode="json"),
         [{"name": entry.name, "solve": entry.solve, "mesh": entry.mesh} for entry in entries],
-        digest([solves, scenario.models.model_dump(), __version__]),
+        digest([solves, scenario.models.model_dump(), __version__, *recorded]),
     )
     last = None
     with suppress(StoreError):
@@ -144,6 +150,7 @@ def survey(scenario: Scenario, out: Path | str, *, solving_here: bool = True) ->
     meshes = {entry.mesh: entry for entry in reversed(entries)}
     to_mesh = [one for one in reversed(meshes.values()) if damage_in(folder.mesh_path(one.mesh))]
     largest = _largest([entry.case for entry in (*to_mesh, *to_solve)])
+    largest += [entry.case for entry in to_solve if entry.case.sensors.positions]
     return Survey(
         folder,
         scenario,

@@ -6,14 +6,7 @@ import numpy as np
 
 from karstwave.errors import InputError
 from karstwave.features.channels import Channels
-from karstwave.features.conditioning import (
-    bridged,
-    from_geophone,
-    needed,
-    recorder_offset,
-    resample,
-    without_clipping,
-)
+from karstwave.features.low_passing import has_had_low_pass, is_smooth, low_passed
 from karstwave.models.cavity.waveform.atlas import Atlas
 from karstwave.models.cavity.waveform.finding import Finding
 from karstwave.models.cavity.waveform.locating import DEAD, ODD, locate
@@ -26,10 +19,7 @@ from karstwave.readers.records.record import Record
 _OFF_THE_RING = 0.03  # of its radius; a trace is retimed for less than this
 _LEAST_COVERED = 0.85  # of the time from the first arrival to the simulations' end
 _FEWEST_A_CYCLE = 1.6  # samples in the highest frequency's cycle, which is all but empty
-_STOP_BAND = 2.5  # radians of the low-pass's window
-_SMOOTH = 1e-3  # of the energy
 _BEFORE_ONSET = 0.8  # of the simulated first arrival's time, as real ground may be faster
-_LONGEST_QUIET = 1.0  # s of a pre-trigger that give the recorder's offset, which drifts
 _UNDECLARED = (
     "If it is from geophones, give their `natural_frequency` in a layout file, and `polarity = -1` "
     "if down is positive"
@@ -82,14 +72,6 @@ def _objection(record: Record, atlas: Atlas) -> str | None:
     return None
 
 
-def _is_smooth(record: Record, sigma: float) -> bool:
-    """Whether all but nothing is left of a record where a low-pass of `sigma` (s) stops waves."""
-    filled = bridged(record.samples[strengths(record.samples).argmax()])
-    power = np.abs(np.fft.rfft((filled - filled.mean()) * np.hanning(len(filled)))) ** 2
-    radians = 2 * np.pi * np.fft.rfftfreq(len(filled), record.interval) * sigma
-    return bool(power[radians > _STOP_BAND].sum() < _SMOOTH * power.sum())
-
-
 def _hint(record: Record, channels: Channels, atlas: Atlas, sigma: float) -> str | None:
     """What looks amiss in how the record was read, and filtered with `sigma` (s)."""
     simulated = np.abs(atlas.traces(None, channels))
@@ -100,7 +82,7 @@ def _hint(record: Record, channels: Channels, atlas: Atlas, sigma: float) -> str
             f"{expected:.3g} s: if its times do not count from first contact, give `delay` in a "
             "layout file"
         )
-    if sigma and _is_smooth(record, sigma):
+    if sigma and is_smooth(record, sigma):
         return "It seems to have had the low-pass already: if so, give --prefiltered"
     return None
 
@@ -119,7 +101,7 @@ def condition(record: Record, layout: Layout, atlas: Atlas, prefiltered: bool) -
     )
     sigma = 0.0 if prefiltered else sensors.lowpass_sigma
     notes = record.notes
-    if sigma and record.simulated and _is_smooth(record, sigma):
+    if sigma and has_had_low_pass(record, sigma):
         sigma = 0.0
         notes += ("It was written by `solve`, and has had the low-pass already.",)
     objection = _objection(record, atlas)
@@ -127,19 +109,7 @@ def condition(record: Record, layout: Layout, atlas: Atlas, prefiltered: bool) -
     for row, sensor in enumerate(() if objection else record.sensors):
         # Waves reach a sensor that is a little too far out a little too late.
         time = launch + (atlas.time - launch) * (sensor.distance or sensors.radius) / sensors.radius
-        part = needed(record.samples.shape[1], record.start[row], record.interval, time, sigma)
-        if part.stop - part.start < 3:
-            continue
-        [trace] = without_clipping(record.samples[row : row + 1, part])
-        if sensor.is_velocity:
-            quiet = (quiet_until(atlas) - record.start[row]) / record.interval
-            first = max(0, int(quiet - _LONGEST_QUIET / record.interval))
-            offset = recorder_offset(record.samples[row, first:], int(quiet) - first)
-            trace = from_geophone(
-                trace, record.interval, layout.natural_frequency, layout.damping, offset
-            )
-        start = record.start[row] + part.start * record.interval
-        traces[row] = resample(trace, start, record.interval, time, sigma)
+        traces[row] = low_passed(record, row, layout, time, sigma, quiet_until(atlas))
     hint = None if objection else _hint(record, channels, atlas, sigma)
     is_velocity = any(sensor.is_velocity for sensor in record.sensors)
     reading = Reading(is_velocity, layout.natural_frequency, layout.polarity)

@@ -18,7 +18,9 @@ from karstwave.models.cavity.metrics import find_row, picked_and_ray_times
 from karstwave.models.cavity.scoring import is_hit
 from karstwave.models.cavity.study import TARGETS, Trial, featured_layout
 from karstwave.models.cavity.waveform.trials import USUAL_NOISE
+from karstwave.models.ground.overlay import Overlay
 from karstwave.reports.campaign import ground_figures, locator_figures, score_figures, trace_figures
+from karstwave.reports.overlay import overlay_figure
 from karstwave.reports.page import house_style, png_uri, render
 from karstwave.scenario.locator_cases import BLOW_SPREAD, COHESION_SPREAD, MODULUS_SPREAD
 from karstwave.scenario.settings import Scenario
@@ -48,6 +50,7 @@ class Findings:
     solution: Solution
     metrics: dict[str, Any]
     errors: dict[Trial, np.ndarray]  # m, for each case, with its solve held out
+    field: Overlay | None  # the scenario's recorded traces, with their solve
 
 
 def featured_ring(rings: xr.Dataset) -> int:
@@ -128,6 +131,8 @@ def campaign_report(found: Findings) -> str:
         if found.metrics["rings"]:
             radii = found.scenario.sensors.distances
             drawn["rings"] = trace_figures.rings_figure(radii, found.intact, found.solution)
+        if found.field:
+            drawn["field"] = overlay_figure(found.field, "3D solver, intact ground")
         figures = {name: png_uri(figure) for name, figure in drawn.items()}
     column = _column(found)
     return render(

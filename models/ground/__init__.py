@@ -1,0 +1,1 @@
+"""Level layers of ground, fitted to records of blows on them."""

@@ -1,0 +1,1 @@
+"""From shot records or pile blows to a scenario for their ground."""

@@ -1,0 +1,59 @@
+"""`calibrate`: from record files to a scenario for their ground, and a report."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from karstwave.errors import InputError
+from karstwave.pipelines.calibrate import summary
+from karstwave.pipelines.calibrate.fitting import from_line, from_ring
+from karstwave.pipelines.calibrate.output import SCENARIO, check_out, write_results
+from karstwave.pipelines.calibrate.records import read_all, spans_a_line
+from karstwave.pipelines.calibrate.report import calibration_report
+from karstwave.pipelines.calibrate.settings import CalibrateSettings
+from karstwave.pipelines.calibrate.site_file import scenario_tables, scenario_text
+from karstwave.pipelines.calibrate.start import read_start
+from karstwave.pipelines.jobs import log
+from karstwave.pipelines.outcome import Outcome
+from karstwave.readers.records.layout import read_layout
+from karstwave.store.folder import REPORT
+
+__all__ = ["CalibrateSettings", "calibrate"]
+
+
+def calibrate(
+    records: Sequence[Path | str], out: Path | str, settings: CalibrateSettings | None = None
+) -> Outcome:
+    """Fit level layers to shots on a line, or adjust a start's to pile blows on a ring.
+
+    Writes `site.toml`, `report.html` and `calibration.json` to the folder `out`. Raises
+    KarstwaveError, and writes nothing, if the records cannot be read or constrain no profile.
+    """
+    settings = settings or CalibrateSettings()
+    out = Path(out)
+    check_out(out)
+    layout = read_layout(settings.layout_path, settings.encoding)
+    path = settings.start_path
+    start = read_start(path, settings.encoding, settings.sheet) if path else None
+    blows, notes = read_all([*map(Path, records)], layout, settings)
+
+    kinds = {spans_a_line(blow): blow.name for blow in blows}
+    if len(kinds) > 1:
+        raise InputError(
+            f"{kinds[True]} is of a line, and {kinds[False]} is not. Calibrate on the line, and "
+            "then give its site.toml as the --start for the others"
+        )
+    log.info("Fitting the ground to %d record%s.", len(blows), "s" * (len(blows) > 1))
+    if True in kinds:
+        found = from_line(blows, layout, start)
+    else:
+        found = from_ring(blows, layout, start, settings.prefiltered)
+
+    notes += [*(start.notes if start else ()), *(note for blow in blows for note in blow.notes)]
+    tables = scenario_tables(found, start)
+    values = summary.values_of(found, tables, blows, notes + found.notes)
+    values |= {"scenario": str(out / SCENARIO), "report": str(out / REPORT)}
+    text = scenario_text(tables, found, start)
+    write_results(out, text, json.dumps(values, indent=1), calibration_report(found, values))
+    layers = {"Layers": summary.layer_rows(values)}
+    return Outcome(values, summary.in_a_few_lines(values), out / REPORT, layers)
