@@ -16,7 +16,7 @@ CLAY_ON_ROCK = Profile(
 
 
 def random_site(random):
-    """Two to four soils or a smooth gradient. Some have a stiff crust, water or rock."""
+    """Two to four soils or a smooth gradient. Some have a crust, a soft base, water or rock."""
     surface = random.uniform(90, 240)
     if random.random() < 0.25:
         top = np.append(0, np.geomspace(0.7, 30, 16))
@@ -25,6 +25,8 @@ def random_site(random):
         count = random.integers(2, 5)
         top = np.append(0, random.uniform(1.5, 6, count - 1).cumsum())
         vs = surface * np.append(1, random.uniform(1.08, 1.45, count - 1).cumprod())
+        if count > 2 and random.random() < 0.3:
+            vs[-1] = vs[-2] * random.uniform(0.65, 0.85)
     vs = np.minimum(vs, 450)
     ratio = np.repeat(random.uniform(1.65, 2.5, 4), -(-len(top) // 4))[: len(top)]
     layers = np.array([top, vs, vs * ratio, random.uniform(1650, 1950) + 3 * top, 0 * top])

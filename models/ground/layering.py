@@ -143,7 +143,7 @@ class Layering:
         count = int(self.profile.layer_at(max(depth - THINNEST_LAYER, 0))) + 1
         unknowns = self.unknowns[:, [*range(count), count - 1]]
         unknowns[THICKNESS, -2] = np.log(max(depth - self.profile.top[count - 1], THINNEST_LAYER))
-        unknowns[VS : DENSITY + 1, -1] = np.log([vs, 1.5, 1])
+        unknowns[VS:, -1] = np.log([vs, 1.5, 1, 0.012])
         return replace(self, unknowns=unknowns, dry=self.dry if self.dry < count else count + 1)
 
     def with_water_table(self, depth: float) -> Self:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.ndimage import minimum_filter1d
 
-from karstwave.models.ground.layering import USUAL_ROCK, VS, Layering, rockhead
+from karstwave.models.ground.layering import ROCK_SPEED, USUAL_ROCK, VS, Layering, rockhead
 from karstwave.models.ground.likelihood import Comparison, Likelihood
 
 MOST_LAYERS = 7
@@ -41,22 +41,38 @@ def neighbours(layering: Layering, likelihood: Likelihood, deepest: float) -> li
     depths = np.geomspace(1, deepest, 48)
     over_rock = [layering.over_rock(depth, USUAL_ROCK) for depth in depths[12:]]
     with_water = [layering.with_water_table(depth) for depth in depths[:-8:2]]
+    stiff = layering.profile.top[1:][layering.profile.vs[1:] > 0.8 * ROCK_SPEED][:1]
+    other_rock = [layering.over_rock(top, vs) for top in stiff for vs in np.geomspace(600, 2800, 9)]
     trials = [
         replace(layering, constant_q=not layering.constant_q),
         *(layering.drained_to(dry) for dry in range(count + 1) if dry != layering.dry),
         *(layering.merged(index) for index in range(count - 1) if count > 2),
         *_splits(layering, deepest),
         *_best_minima(over_rock, likelihood, 4),
+        *_best_minima(other_rock, likelihood, 2),
         *_best_minima(with_water, likelihood, 2),
     ]
     return [trial for trial in trials if len(trial) <= MOST_LAYERS]
 
 
-def soil_on_rock(likelihood: Likelihood, slowest: float) -> list[Layering]:
-    """The best of a grid of one soil on shallow rock, over which a ridge hops among many modes."""
-    trials = [
-        Layering.usual(np.array([0, depth]), np.array([vs, USUAL_ROCK]), dry=2)
-        for vs in slowest * np.geomspace(1.15, 2.2, 8)
-        for depth in np.geomspace(1.5, 12, 14)
+def _on_rock(vs: float, depth: float, dry_share: float) -> Layering:
+    """Soil a little stiffer in its lower part, and dry down to `dry_share` of the rock's depth."""
+    top = depth * np.array([0, dry_share if dry_share < 1 else 0.5, 1])
+    return Layering.usual(top, np.array([vs, 1.15 * vs, USUAL_ROCK]), 1 if dry_share < 1 else 3)
+
+
+def soil_on_rock(likelihood: Likelihood, speeds: np.ndarray, count: int) -> list[Layering]:
+    """The best of a grid of soil on shallow rock, for each of a few water tables.
+
+    Over such rock a ridge hops among many modes, and the misfit has many false minima. `speeds` are
+    the shear speeds to try at the surface, m/s.
+    """
+    return [
+        best
+        for dry_share in (0.2, 0.4, 0.7, 1)
+        for best in _best_minima(
+            [_on_rock(vs, depth, dry_share) for vs in speeds for depth in np.geomspace(2, 12, 18)],
+            likelihood,
+            count,
+        )
     ]
-    return _best_minima(trials, likelihood, 2)

@@ -94,14 +94,21 @@ class Search:
     def _first_trials(self, starts: Iterable[Layering]) -> Iterator[Fit]:
         """Each start, fitted with ever longer apertures."""
         stages = [Likelihood(self._coarse.spectra, self._coarse.green, n) for n in _APERTURES]
-        for layering in [*starts, *soil_on_rock(stages[-1], self.slowest)]:
+        for layering in starts:
             for likelihood in stages:
                 layering = self._descend(Fit(layering, likelihood), 6).layering
             yield Fit(layering, self._coarse)
 
+    def _restart_on_rock(self) -> None:
+        """The speed at the surface is known by now, even if all below is a false minimum."""
+        surface = self._rivals(0)[0].layering.profile.mean_vs(2)
+        trials = soil_on_rock(self._coarse, surface * np.array([0.72, 0.85, 1]), count=3)
+        self._pursue([Fit(layering, self._coarse) for layering in trials])
+
     def run(self, starts: Iterable[Layering]) -> list[Fit]:
         """Go from the best start to ever better neighbours. Returns credible fits, best first."""
-        dropped = self._pursue(list(self._first_trials(starts)))
+        self._pursue(list(self._first_trials(starts)))
+        self._restart_on_rock()
         for done in range(_MOST_ROUNDS):
             if done < 2:
                 self._correct_gains()
