@@ -6,8 +6,6 @@ Its user would pick the curve by hand. It is spared that, and is given the band 
 between which the fundamental mode lies.
 """
 
-import contextlib
-import io
 import json
 import sys
 
@@ -45,8 +43,7 @@ def main() -> None:
     model.add(Layer(1.0, [0.15, 2.0], [0.25, 0.495]))
     search = {"popsize": POPULATION, "maxiter": iterations, "seed": seed}
     model.configure(density=lambda vp: 1.9, dc=0.002, optimizer_args=search)
-    with contextlib.redirect_stdout(io.StringIO()):
-        result = model.invert([Curve(1 / frequencies[::-1], speeds[::-1] / 1000)])
+    result = model.invert([Curve(1 / frequencies[::-1], speeds[::-1] / 1000)])
     thickness, vp, vs, density = 1000 * result.model.T
     top = np.append(0, thickness[:-1].cumsum())
     columns = {"top": top, "vs": vs, "vp": vp, "density": density}

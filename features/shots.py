@@ -86,7 +86,7 @@ def _passage(traces: np.ndarray, distances: np.ndarray, interval: float) -> tupl
     """The sample of the first arrival, and that at which the strongest waves pass each channel."""
     power = uniform_filter1d(traces**2, max(round(0.02 / interval), 1))
     near = power[:3].sum(axis=0)
-    peak = int(near.argmax())
+    peak = int(np.median(power[:3], axis=0).argmax())  # a glitch on one channel is no blow
     quiet = max(1e-3 * near[peak], 10 * np.quantile(near, _QUIET))
     loud = np.flatnonzero(near[: peak + 1] > min(quiet, near[peak] / 4))
     # The blow follows the last long silence, as a footstep may come before it.

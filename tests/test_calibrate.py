@@ -159,6 +159,7 @@ class TestRing:
         [layer] = values["layers"]
         assert layer["vs"] == pytest.approx(72, rel=0.03)
         assert layer["intervals"]["vs"][0] < 72 < layer["intervals"]["vs"][1]
+        assert values["intervals"]["water_table"] == [0, None]  # the start has none to move
         scenario = load_scenario(tmp_path / "out/site.toml")
         assert scenario.sensors == load_scenario(start).sensors
         assert scenario.recorded_case(scenario.recorded).source == scenario.source

@@ -67,6 +67,18 @@ def test_rock_below_the_depth_of_investigation_is_neither_found_nor_ruled_out():
     assert estimate.rockhead.value == np.inf and holds(estimate.rockhead, 45)
 
 
+def test_saturated_peat_has_a_water_table():
+    peat = Profile(*np.array([[0, 1, 6], [60, 50, 90], [130, 1400, 1450], [1300] * 3, [0.04] * 3]))
+    one = shot(peat, 3 + np.arange(24.0), np.random.default_rng(0), 0.1, duration=1.5)
+    assert fit_line([one]).estimate.water_table.value == pytest.approx(1, abs=0.15)
+
+
+def test_a_softer_half_space_keeps_the_fundamental_mode_where_it_has_one():
+    inverse = Profile(*np.array([[0, 4], [260, 150], [500, 1500], [1900, 1800], [0.03] * 2]))
+    speeds = phase_speeds(inverse, np.geomspace(0.2, 80, 30))
+    assert speeds[0] == pytest.approx(0.955 * 150, rel=0.03)
+
+
 def test_intervals_hold_the_truth_on_random_sites():
     held = []
     for seed in range(500, 505):
@@ -85,6 +97,7 @@ def test_faulty_channels_are_named_and_do_no_harm():
     one.traces[5] = 0
     one.traces[9] *= -1
     one.traces[0] = one.traces[0].clip(-0.2, 0.2)
+    one.traces[2, 950] = 20
     fit = fit_line([one])
     assert fit.estimate.profile.mean_vs(10) == pytest.approx(CLAY_ON_ROCK.mean_vs(10), rel=0.01)
     notes = " ".join(fit.notes)

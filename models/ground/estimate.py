@@ -49,6 +49,7 @@ class Estimate:
     draws: list[Profile]  # which may have other layers
     tops: np.ndarray  # (draw, layer): the depths of `profile`'s own layers, m
     depth: float  # m; the records say nothing of the ground below
+    searched: bool = True  # for other layers; else the lack of one says nothing
 
     def interval(self, quantity: Callable[[Profile], float]) -> Interval:
         return Interval.of(quantity(self.profile), [quantity(draw) for draw in self.draws])
@@ -56,7 +57,7 @@ class Estimate:
     def _within_depth(self, depth_of: Callable[[Profile], float]) -> Interval:
         value, low, high = self.interval(depth_of)
         if value > self.depth:
-            return Interval(np.inf, min(low, self.depth), np.inf)
+            return Interval(np.inf, min(low, self.depth) * self.searched, np.inf)
         return Interval(value, low, high)
 
     @property
@@ -84,6 +85,11 @@ class Estimate:
         return (top + np.append(top[1:], max(self.depth, 1.6 * top[-1]))) / 2
 
     def layers(self, field: str) -> list[Interval]:
-        """Each layer's top, or another of its properties, taken at its middle."""
+        """Each layer's top, or another of its properties, taken at its middle.
+
+        Where a start was only adjusted, its rock and its layers below `depth` have none.
+        """
         draws = self.tops if field == "top" else self._along(field, self.middles)
-        return list(map(Interval.of, getattr(self.profile, field), draws.T))
+        floor = np.inf if self.searched else min(rockhead(self.profile), self.depth)
+        values = getattr(self.profile, field)[self.profile.top < floor]
+        return list(map(Interval.of, values, draws.T))

@@ -28,8 +28,9 @@ def rockhead(profile: Profile) -> float:
 
 
 def is_saturated(profile: Profile) -> np.ndarray:
-    """Whether each layer is soil with about the P speed of water, or more."""
-    return (profile.vp > 0.85 * SATURATED_VP) & (profile.vp > 3 * profile.vs)
+    """Whether each layer is soil with about the P speed of water, or as near as it may have."""
+    wet_vp = np.minimum(SATURATED_VP, MOST_VP_RATIO * profile.vs)
+    return (profile.vp > 0.85 * wet_vp) & (profile.vp > 3 * profile.vs)
 
 
 def water_table(profile: Profile) -> float:

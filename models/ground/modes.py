@@ -1,7 +1,6 @@
 """Rayleigh modes by disba, and first profiles whose fundamental mode follows a picked ridge."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 import numpy as np
 from disba import DispersionError, PhaseDispersion
@@ -25,10 +24,13 @@ def phase_speeds(
     in_km = np.array([np.diff(profile.top, append=profile.top[-1]), profile.vp, profile.vs]) / 1000
     solve = PhaseDispersion(*in_km, profile.density / 1000, dc=float(step) / 1000)
     periods = 1 / np.asarray(frequencies, float)[::-1]
-    speeds = np.full(len(periods), np.nan)
-    with suppress(DispersionError):
+    try:
         curve = solve(periods, mode)
-        speeds[np.isin(periods, curve.period)] = 1000 * curve.velocity
+    except DispersionError:  # over a softer half-space, one lost root loses them all
+        alone = (phase_speeds(profile, np.array([one]), mode, step) for one in frequencies)
+        return np.concatenate([*alone]) if len(periods) > 1 else np.array([np.nan])
+    speeds = np.full(len(periods), np.nan)
+    speeds[np.isin(periods, curve.period)] = 1000 * curve.velocity
     return speeds[::-1]
 
 

@@ -94,7 +94,9 @@ def _fit_round(
     return _Round(fit.x, np.linalg.inv(fit.jac.T @ fit.jac), simulated(fit.x), misfit(fit.x))
 
 
-def _check(recorded: RingTraces, adjust: Adjustment, surrogate: Surrogate, misfit: float) -> None:
+def _check(
+    recorded: RingTraces, adjust: Adjustment, solved: list[Surrogate], misfit: float
+) -> None:
     """Raise InputError if the fit is poor, or if the traces would fit better read another way."""
     derivative = np.gradient(recorded.traces, axis=1)
     readings = {
@@ -103,12 +105,14 @@ def _check(recorded: RingTraces, adjust: Adjustment, surrogate: Surrogate, misfi
         'as downward velocity; if so, give `units = "velocity"` and `polarity = -1`': -derivative,
     }
     misfits = {
-        words: _fit_round(recorded._replace(traces=traces), adjust, surrogate, None).misfit
+        words: min(
+            _fit_round(recorded._replace(traces=traces), adjust, one, None).misfit for one in solved
+        )
         for words, traces in readings.items()
     }
     words = min(misfits, key=misfits.__getitem__)
     if misfits[words] < min(misfit, 1.5 * MOST_MISFIT):
-        raise InputError(f"the blows fit better {words} in a layout file")
+        raise InputError(f"the blows may be misread, and fit better {words} in a layout file")
     if misfit > MOST_MISFIT:
         raise InputError(
             f"the blows constrain no profile: the start's ground, adjusted, still misses them by "
@@ -132,7 +136,8 @@ def _estimate(last: _Round, adjust: Adjustment, depth: float) -> Estimate:
     random = np.random.default_rng(0)
     deviates = random.multivariate_normal(last.deviates, last.covariance, DRAWS, method="eigh")
     draws = [with_model_error(adjust(one)[0], random) for one in deviates]
-    return Estimate(adjust(last.deviates)[0], draws, np.array([one.top for one in draws]), depth)
+    tops = np.array([draw.top for draw in draws])
+    return Estimate(adjust(last.deviates)[0], draws, tops, depth, searched=False)
 
 
 def fit_ring(recorded: RingTraces, start: Case, solve: Callable[[Case], Solution]) -> RingFit:
@@ -147,7 +152,7 @@ def fit_ring(recorded: RingTraces, start: Case, solve: Callable[[Case], Solution
         return Surrogate(recorded, case, solve(case))
 
     with threadpool_limits(1, "blas"):  # the matrices are too small to share out
-        surrogate = solved_near(adjust.start)
+        surrogate = first = solved_near(adjust.start)
         recorded = _with_radial_outward(recorded, adjust, surrogate)
         last = _fit_round(recorded, adjust, surrogate, None)
         for _ in range(MOST_SOLVES - 1):
@@ -157,7 +162,7 @@ def fit_ring(recorded: RingTraces, start: Case, solve: Callable[[Case], Solution
             profile, _ = adjust(last.deviates)
             if np.linalg.norm(_residual(surrogate(solved, 0), surrogate(profile, 0))) < _SETTLED:
                 break
-        _check(recorded, adjust, surrogate, last.misfit)
+        _check(recorded, adjust, [first, surrogate], last.misfit)
     gain = np.vdot(last.simulated, recorded.traces) / np.vdot(last.simulated, last.simulated)
     # Waves between the hammer and the ring go about as deep as the ring's radius.
     estimate = _estimate(last, adjust, depth=float(recorded.distances.max()))
