@@ -17,7 +17,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import obspy
 import pandas as pd
+import tomlkit
+from obspy.io.segy.segy import SEGYTraceHeader
 
 from karstwave.errors import InputError
 from karstwave.features.shots import Shot, gathers_of
@@ -52,7 +55,8 @@ def _scores(site: Profile, one: Shot) -> dict[str, float]:
         estimate = fit_line([one]).estimate
     except InputError:
         return {"refused": 1}
-    profile, middles = estimate.profile, estimate.middles
+    profile = estimate.profile
+    middles = estimate.middles
     depths = np.arange(0.25, estimate.depth, 0.5)
     low, high = estimate.band(depths)
     true_vs = site.vs[site.layer_at(depths)]
@@ -89,7 +93,6 @@ def synthetic(first: int, count: int) -> pd.DataFrame:
 
 def ring(folder: Path) -> Rows:
     """Three noisy blows on six sensors, in ground 20% faster than the start's with water 1 m up."""
-    from tomlkit import dumps
 
     def clay(factor: float, water: float) -> dict[str, Any]:
         below = [
@@ -102,17 +105,21 @@ def ring(folder: Path) -> Rows:
         below = [{"top": water, "vs": 85 * factor, "vp": 1450, "density": 2000}]
         return {"vs": 85 * factor, "vp": 165 * factor, "density": 1850, "below": below}
 
-    rows, random = [], np.random.default_rng(0)
+    rows = []
+    random = np.random.default_rng(0)
     for soil, water in ((clay, 3.5), (silt, 4.0)):
         sensors = {"count": 6, "duration": 0.22}
-        (folder / "start.toml").write_text(dumps({"soil": soil(1, water), "sensors": sensors}))
+        (folder / "start.toml").write_text(
+            tomlkit.dumps({"soil": soil(1, water), "sensors": sensors})
+        )
         # The start is also wrong in what no fit adjusts: the drop, and the soil's strength.
         true = soil(1.2, water - 1) | {"cohesion": 36e3}
         case = Case.model_validate(
             {"soil": true, "sensors": sensors, "source": {"drop_height": 0.9}}
         )
         solution = solve(case, threads=2)
-        vertical, time = solution.acceleration[:, 2], solution.time
+        vertical = solution.acceleration[:, 2]
+        time = solution.time
         for blow in range(3):
             noisy = vertical + 0.05 * vertical.std() * random.normal(size=vertical.shape)
             columns = np.column_stack([time + random.normal(0, 0.001), noisy.T])
@@ -154,7 +161,8 @@ def field(data: Path) -> Rows:
     for site, (one, other) in sites.items():
         for fitted, scored in ((one + other, one), (one, other), (other, one)):
             fit = fit_line(fitted)
-            profile, ([gather], _) = fit.estimate.profile, gathers_of(scored)
+            profile = fit.estimate.profile
+            ([gather], _) = gathers_of(scored)
             error = phase_speeds(profile, BAND) / authors_curves(data)[site] - 1
             rows.append(
                 {"site": site, "fitted": len(fitted), "band": np.round(fit.band)}
@@ -167,9 +175,6 @@ def field(data: Path) -> Rows:
 
 def _write_su(path: Path, one: Shot) -> Path:
     """The one format of a synthetic shot that both programs read."""
-    import obspy
-    from obspy.io.segy.segy import SEGYTraceHeader
-
     stream = obspy.Stream()
     for number, (offset, values) in enumerate(zip(one.offsets, one.traces, strict=True), 1):
         header = SEGYTraceHeader()
@@ -178,7 +183,8 @@ def _write_su(path: Path, one: Shot) -> Path:
         header.coordinate_units = (
             header.number_of_horizontally_stacked_traces_yielding_this_trace
         ) = 1
-        header.source_coordinate_x, header.group_coordinate_x = 1000, 1000 + round(100 * offset)
+        header.source_coordinate_x = 1000
+        header.group_coordinate_x = 1000 + round(100 * offset)
         stream += obspy.Trace(values.astype("f4"), {"delta": one.interval})
         stream[-1].stats.su = obspy.core.AttribDict(trace_header=header)
     stream.write(str(path), "SU")
@@ -186,7 +192,8 @@ def _write_su(path: Path, one: Shot) -> Path:
 
 
 def _timing_row(name: str, runs: Rows, band: np.ndarray, curve: np.ndarray) -> dict[str, Any]:
-    errors, rocks = [], []
+    errors = []
+    rocks = []
     for run in runs:
         layers = pd.DataFrame(run["layers"])
         profile = Profile(*layers[["top", "vs", "vp", "density"]].to_numpy(float).T, np.zeros(1))
@@ -200,7 +207,8 @@ def _timing_row(name: str, runs: Rows, band: np.ndarray, curve: np.ndarray) -> d
 
 def timing(data: Path, peer: str | None, folder: Path) -> Rows:
     """Whole processes on one thread: medians of three, after one to warm the caches."""
-    random, low_band = np.random.default_rng(1), np.geomspace(8, 40, 29)
+    random = np.random.default_rng(1)
+    low_band = np.geomspace(8, 40, 29)
     rock_curve = phase_speeds(CLAY_ON_ROCK, low_band)
     on_rock = _write_su(folder / "rock.su", shot(CLAY_ON_ROCK, OFFSETS, random, 0.1))
     lines = {

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from karstwave.features.shots import Spectra
+from karstwave.features.spectra import Spectra
 
 SPEEDS = np.geomspace(40, 2000, 400)  # m/s
 

@@ -1,12 +1,11 @@
-"""Shots on a line of geophones: cut to their waves, stacked where repeated, and as spectra."""
+"""Shots on a line of geophones: cut to their waves, and stacked where they are repeated."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.ndimage import uniform_filter, uniform_filter1d
+from scipy.ndimage import uniform_filter1d
 
 from karstwave.errors import InputError
 from karstwave.features.conditioning import bridged, without_clipping
@@ -21,9 +20,6 @@ _LONGEST = 3.0  # s
 _NOISE_SEGMENT = 0.125  # s
 _QUIET = 0.2  # the share of a record's segments that is taken to hold only noise
 _LEAST_CORRELATION = 0.5  # of a repeated blow with the strongest
-_NOISE_WEIGHT = 2.0  # a value gets half its weight at this signal-to-noise ratio
-_DYNAMIC_RANGE = 3e-3  # of the loudest channel; the Green's function is no better than this
-_E_FOLDS = 2.0  # of the spectra's decay, over the longest shot
 NOISE_FREQUENCIES = np.arange(0.0, 161, 4)  # Hz
 
 
@@ -220,53 +216,3 @@ def gathers_of(shots: Sequence[Shot]) -> tuple[list[Gather], list[str]]:
             f"{MOST_CHANNELS:,}; calibrate each stretch of the line by itself"
         )
     return gathers, [*notes, *(f"{fault}, so it was left out." for fault in faults)]
-
-
-class Spectra(NamedTuple):
-    """All the gathers' channels side by side, scaled so that well-heard values are about 1."""
-
-    s: np.ndarray  # (frequency,): decay + i angular frequency, 1/s
-    values: np.ndarray  # (frequency, channel)
-    weights: np.ndarray  # (frequency, channel): what the transforms were multiplied by
-    distances: np.ndarray  # (channel,), m
-    gather: np.ndarray  # (channel,): the index of its gather
-
-    @classmethod
-    def of(cls, gathers: Sequence[Gather], frequencies: np.ndarray) -> Self:
-        # The decay hides whatever came after the gathers end.
-        s = _E_FOLDS / max(gather.time[-1] for gather in gathers) + 2j * np.pi * frequencies
-        values, weights = [], []
-        for gather in gathers:
-            values.append(gather.laplace(s))
-            power = np.abs(values[-1]) ** 2
-            power = uniform_filter(power, 3, mode="nearest")
-            power += _DYNAMIC_RANGE**2 * power.max(axis=1, keepdims=True)
-            weights.append((power + _NOISE_WEIGHT**2 * gather.noise_power(s)) ** -0.5)
-        return cls(
-            s,
-            np.hstack(values) * np.hstack(weights),
-            np.hstack(weights),
-            np.concatenate([gather.distances for gather in gathers]),
-            np.repeat(np.arange(len(gathers)), [len(gather.offsets) for gather in gathers]),
-        )
-
-    @property
-    def frequencies(self) -> np.ndarray:
-        return self.s.imag / (2 * np.pi)
-
-    def only(self, channels: np.ndarray) -> Self:
-        return type(self)(self.s, *(field[..., channels] for field in self[1:]))
-
-    def at(self, rows: np.ndarray | slice) -> Self:
-        """Only these frequencies."""
-        return self._replace(s=self.s[rows], values=self.values[rows], weights=self.weights[rows])
-
-
-def independent_frequencies(gathers: Sequence[Gather]) -> np.ndarray:
-    """From 3 Hz to 130 Hz, as far apart as the gathers' length resolves, or by 5% if more."""
-    step = 1 / max(gather.time[-1] for gather in gathers)
-    highest = min(130, 0.4 / max(gather.interval for gather in gathers))
-    frequencies = [3.0]
-    while (higher := frequencies[-1] + max(step, 0.05 * frequencies[-1])) < highest:
-        frequencies.append(higher)
-    return np.array(frequencies)

@@ -165,7 +165,8 @@ def _solve(
     properties: np.ndarray, k: np.ndarray, compliance: np.ndarray, derivatives: np.ndarray
 ) -> None:
     """`properties` is (frequency, layer, _Layer's fields). `derivatives` may have no layers."""
-    count, points = properties.shape[1], k.shape[1]
+    count = properties.shape[1]
+    points = k.shape[1]
     transfer = np.empty((count, points), _TRANSFER)
     faces = np.empty((count + 1, points), _VECTOR)
     work = np.empty((4, points), np.complex128)
@@ -180,7 +181,8 @@ def _solve(
             faces[0, i].r = one.rz
             faces[0, i].z = one.zz
         for n in range(derivatives.shape[3]):
-            top, bottom = faces[n], faces[n + 1]
+            top = faces[n]
+            bottom = faces[n + 1]
             for i in range(points):
                 bottom[i].r = transfer[n, i].rr * top[i].r + transfer[n, i].rz * top[i].z
                 bottom[i].z = transfer[n, i].zr * top[i].r + transfer[n, i].zz * top[i].z

@@ -62,10 +62,13 @@ def shot(profile, offsets=OFFSETS, random=None, noise=0.0, duration=1.0, name="s
     """
     count = 2 * round(duration / STEP)
     s = 2.5 / duration + 2j * np.pi * np.arange(0, 150, 1 / (count * STEP))
-    distances, width, delay = np.abs(offsets), 0.005, 0.1
+    distances = np.abs(offsets)
+    width = 0.005
+    delay = 0.1
     if random:
         distances = distances + random.normal(0, 0.03, len(offsets))
-        width, delay = random.uniform(0.004, 0.007), random.uniform(0.06, 0.14)
+        width = random.uniform(0.004, 0.007)
+        delay = random.uniform(0.06, 0.14)
     natural = 2 * np.pi * 4.5
     geophone = s**3 / (s**2 + 1.4 * natural * s + natural**2)
     pulse = np.exp((s * width) ** 2 / 4 - s * delay)

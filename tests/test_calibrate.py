@@ -59,7 +59,8 @@ def test_the_command_gives_layers_and_their_dispersion(soft_line):
     low, high = values["layers"][1]["intervals"]["top"]
     assert low < 4 < high
     assert values["rockhead"] is values["intervals"]["rockhead"][1] is None
-    frequency, speed = values["dispersion"]["frequency"], values["dispersion"]["phase_speed"]
+    frequency = values["dispersion"]["frequency"]
+    speed = values["dispersion"]["phase_speed"]
     assert frequency[0] < 8 and frequency[-1] > 35
     assert speed[-1] == pytest.approx(0.93 * 70, rel=0.02)  # the top layer's Rayleigh speed
 
@@ -148,7 +149,8 @@ class TestRing:
         return tmp_path / "start.toml"
 
     def test_a_site_table_of_blows_adjusts_the_start(self, ring, start, tmp_path):
-        random, time = np.random.default_rng(0), np.arange(ring.shape[1]) / 1000
+        random = np.random.default_rng(0)
+        time = np.arange(ring.shape[1]) / 1000
         for pile, gain in enumerate([1, 30, 0.2]):
             noisy = ring + 0.05 * ring.std() * random.normal(size=ring.shape)
             noisy += (pile == 2) * 0.5 * np.roll(ring, 20, axis=1)  # as from a cavity
@@ -181,7 +183,8 @@ class TestRing:
 @pytest.mark.skipif(not DATA.is_dir(), reason="needs the public shot records")
 @pytest.mark.parametrize("site", ["wghs", "oysand"])
 def test_public_shots_give_their_authors_curves(site, tmp_path):
-    records, layout = sorted(DATA.glob(f"s*/{site}/*.dat")), {}
+    records = sorted(DATA.glob(f"s*/{site}/*.dat"))
+    layout = {}
     if site == "wghs":
         frequency, slowness, _ = np.loadtxt(DATA / "surveys/wghs/nz_wghs_rayleigh_0.txt").T
         speed = 1 / slowness

@@ -17,7 +17,8 @@ S = 3 + 2j * np.pi * np.geomspace(4, 60, 12)
 
 def acceleration(case, distance):
     """Radial and upward, under the case's Gaussian force: (2, time)."""
-    force, time = case.source, np.arange(case.sensors.samples) * case.sensors.interval
+    force = case.source
+    time = np.arange(case.sensors.samples) * case.sensors.interval
     period = 3 * case.sensors.duration
     s = 6 / period + 2j * np.pi * np.arange(0, 110, 1 / period)
     spread = force.width**2 / 4 + case.sensors.lowpass_sigma**2 / 2
@@ -48,7 +49,8 @@ def test_a_crust_saturated_soil_and_rock_agree_with_wavenumber_integration():
 
 def test_a_slow_force_gives_boussinesqs_settlement():
     soil = Profile(*np.array([[0.0], [200], [400], [1800], [0]]))
-    shear, poisson = 1800 * 200**2, 1 / 3
+    shear = 1800 * 200**2
+    poisson = 1 / 3
     settlement = Green(np.array([0.05 + 0j]), OFFSETS[:5], 100).vertical(soil)[0]
     assert settlement == pytest.approx((1 - poisson) / (2 * np.pi * shear * OFFSETS[:5]), rel=0.02)
 
@@ -57,7 +59,8 @@ def test_a_slow_force_gives_boussinesqs_settlement():
 def test_far_away_the_wave_has_the_rayleigh_speed_and_its_damping(constant_q, ratio):
     """At 50 Hz, with 3% damping at 25 Hz."""
     soil = Profile(*np.array([[0.0], [400], [400 * 3**0.5], [1800], [0.03]]), constant_q)
-    distances, radians = np.arange(30.0, 70), 2 * np.pi * 50
+    distances = np.arange(30.0, 70)
+    radians = 2 * np.pi * 50
     wave = Green(np.array([0.1 + 1j * radians]), distances, 300).vertical(soil)[0]
     wavenumber = -np.polyfit(distances, np.unwrap(np.angle(wave)), 1)[0]
     decay = -np.polyfit(distances, np.log(np.abs(wave) * distances**0.5), 1)[0]
@@ -69,7 +72,8 @@ def test_far_away_the_wave_has_the_rayleigh_speed_and_its_damping(constant_q, ra
 @pytest.mark.parametrize("row, field", [*enumerate(Profile._fields[:5])])
 @pytest.mark.parametrize("constant_q", [True, False])
 def test_derivatives_agree_with_differences(row, field, constant_q):
-    green, profile = Green(S, OFFSETS, 100), CLAY_ON_ROCK._replace(constant_q=constant_q)
+    green = Green(S, OFFSETS, 100)
+    profile = CLAY_ON_ROCK._replace(constant_q=constant_q)
     values = getattr(profile, field).copy()
     if field == "top":
         values[2] += 1e-5 * (values[2] - values[1])

@@ -7,7 +7,8 @@ import pytest
 
 from karstwave.errors import InputError
 from karstwave.features.dispersion import pick_ridge
-from karstwave.features.shots import Spectra, gathers_of, independent_frequencies
+from karstwave.features.shots import gathers_of
+from karstwave.features.spectra import Spectra, independent_frequencies
 from karstwave.models.ground.layering import rockhead, water_table
 from karstwave.models.ground.line import fit_line
 from karstwave.models.ground.modes import phase_speeds
@@ -127,7 +128,8 @@ def test_channels_that_the_waves_have_not_passed_are_left_out():
 
 
 def spoilt(how):
-    one, random = noisy(CLAY_ON_ROCK), np.random.default_rng(0)
+    one = noisy(CLAY_ON_ROCK)
+    random = np.random.default_rng(0)
     slower = CLAY_ON_ROCK._replace(vs=0.65 * CLAY_ON_ROCK.vs)
     return {
         "noise": [replace(one, traces=random.normal(size=one.traces.shape))],

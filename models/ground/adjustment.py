@@ -36,7 +36,8 @@ class Adjustment:
 
     def __call__(self, deviates: np.ndarray) -> tuple[Profile, float]:
         """The profile, and the trigger's delay in s."""
-        start, count = self.start, len(self.start.top)
+        start = self.start
+        count = len(self.start.top)
         speeds, dry_vp, damping, trigger = deviates[:4]
         factor = np.exp(self.is_soil * (_ALL_SPEEDS * speeds + _ONE_SPEED * deviates[-count:]))
         spread = np.where(self.is_water_table, _WATER_TABLE, _INTERFACE)

@@ -33,7 +33,8 @@ class Fit:
     @cached_property
     def _derivatives(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """The gradient and Hessian of the misfit, and those of the penalty."""
-        layering, size = self.layering, self.layering.unknowns.size
+        layering = self.layering
+        size = self.layering.unknowns.size
         steps = _STEP * np.eye(size).reshape(size, *layering.unknowns.shape)
         nudged = layering.moved(layering.unknowns + steps)
         chain = np.log(nudged.properties() / layering.properties()).reshape(size, size) / _STEP

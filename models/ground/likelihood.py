@@ -19,7 +19,7 @@ from typing import Self
 
 import numpy as np
 
-from karstwave.features.shots import Spectra
+from karstwave.features.spectra import Spectra
 from karstwave.solver.layered import Green, Profile
 
 FLOOR = 0.1  # our assumption: no level model explains a record better than this share of its RMS

@@ -8,7 +8,8 @@ from threadpoolctl import threadpool_limits
 
 from karstwave.errors import InputError
 from karstwave.features.dispersion import Ridge, pick_ridge
-from karstwave.features.shots import Gather, Shot, Spectra, gathers_of, independent_frequencies
+from karstwave.features.shots import Gather, Shot, gathers_of
+from karstwave.features.spectra import Spectra, independent_frequencies
 from karstwave.models.ground.descent import Fit
 from karstwave.models.ground.estimate import Estimate
 from karstwave.models.ground.layering import Layering
@@ -76,7 +77,8 @@ def _check_against_ridges(fit: Fit, gathers: list[Gather], ridges: list[Ridge]) 
 
 def _band(fit: Fit) -> tuple[float, float]:
     """From the lowest frequency that is half explained, to the highest that is at all, Hz."""
-    frequencies, heard = fit.likelihood.spectra.frequencies, fit.likelihood.heard
+    frequencies = fit.likelihood.spectra.frequencies
+    heard = fit.likelihood.heard
     explained = 1 - np.average(fit.comparison.unexplained, axis=1, weights=heard)
     well = frequencies[explained > 0.5]
     if not _is_a_band(well):

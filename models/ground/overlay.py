@@ -37,7 +37,8 @@ def _responses(
     profile: Profile, distances: np.ndarray, time: np.ndarray, sigma: float
 ) -> np.ndarray:
     """Low-passed upward acceleration (channel, time) for one sample of 1 N, at time 0."""
-    interval, period = time[1] - time[0], 1.5 * np.ptp(time)
+    interval = time[1] - time[0]
+    period = 1.5 * np.ptp(time)
     s = 4 / period + 2j * np.pi * np.arange(0, 0.5 / sigma, 1 / period)
     hat = interval * (np.sinh(s * interval / 2) / (s * interval / 2)) ** 2  # linear interpolation
     factors = -(s**2) * hat * np.exp((s * sigma) ** 2 / 2) * np.where(s.imag, 2, 1) / period

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from karstwave.features.shots import Spectra
+from karstwave.features.spectra import Spectra
 from karstwave.models.ground.descent import Fit, descend
 from karstwave.models.ground.layering import Layering
 from karstwave.models.ground.likelihood import Likelihood

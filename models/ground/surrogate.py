@@ -28,8 +28,10 @@ class Surrogate:
     """The recorded rows for any profile. `defect` is what it misses on the solved one."""
 
     def __init__(self, recorded: RingTraces, case: Case, solution: Solution) -> None:
-        profile, distances = Profile.of(case.soil), np.array(case.sensors.distances)
-        time, length = solution.time, solution.time[-1]
+        profile = Profile.of(case.soil)
+        distances = np.array(case.sensors.distances)
+        time = solution.time
+        length = solution.time[-1]
         highest = 3.5 * (case.sensors.lowpass or 40)
         self._s = 2 / length + 2j * np.pi * np.arange(0, highest, 1 / (2.5 * length))
         self._green = Green(self._s, distances, 0.8 * SCALES[0] * profile.vs.min())

@@ -50,7 +50,8 @@ def profile_figure(found: Calibration) -> Figure:
     """Shear speed with its 90% band, and the depths of water and rock with theirs."""
     figure = new_figure(4.6)
     axes = figure.subplots()
-    estimate, profile = found.estimate, found.profile
+    estimate = found.estimate
+    profile = found.profile
     bottom = 1.15 * max(estimate.depth, profile.top[-1])
     depths = np.linspace(0, bottom, 400)
     seen = depths[depths <= estimate.depth]

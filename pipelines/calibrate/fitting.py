@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from karstwave.errors import InputError
-from karstwave.features.shots import Spectra
+from karstwave.features.spectra import Spectra
 from karstwave.models.ground.estimate import Estimate
 from karstwave.models.ground.layering import rockhead, water_table
 from karstwave.models.ground.line import fit_line

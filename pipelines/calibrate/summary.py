@@ -95,7 +95,8 @@ def _depth_in_words(depth: float | None, ends: list[float | None]) -> str:
 
 def findings(values: dict[str, Any]) -> list[str]:
     """The headline results, a sentence each."""
-    intervals, sensors = values["intervals"], values["sensors"]
+    intervals = values["intervals"]
+    sensors = values["sensors"]
     vs10 = _with_interval(values["vs10"], intervals["vs10"], ".0f")
     return [
         f"Time-averaged Vs of the top 10 m: {vs10} m/s.",
