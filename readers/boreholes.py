@@ -36,6 +36,11 @@ _MEANINGFUL = {"^vs\\d*$|(bh|hole|boring)\\d+$": "give one borehole, with one co
 
 _RANGE = re.compile(r"([\d.,]+) ?(?:-|–|~|to) ?([\d.,]+)")
 _INCREMENTS = re.compile(r"\d+ ?[-/,+] ?(\d+) ?[-/,+] ?(\d+)")  # the first only seats the sampler
+_QUARTERS = re.compile(
+    r"\d+ ?, ?\d+ ?/ ?(\d+(?: ?, ?\d+){3})"
+)  # two to seat it, then four of 75 mm
+_WHOLE_DRIVE = re.compile(r"(\d+) ?(?:/|for) ?(?:300(?: ?mm)?|30 ?cm|12 ?(?:in|\"|''))")
+_WITH_DETAIL = re.compile(r"(?<=\d) ?\([\d ,/-]+\)$")  # as in "14 (2,3/3,3,4,4)"
 _STOPPED = re.compile(
     r"(?:\d+ ?[-/,] ?)*?[>≥]?=? ?(\d+) ?(?:\+|(?:/|for) ?[\d.]+ ?(?:mm|cm|in|\"|'')?)?"
 )
@@ -135,6 +140,9 @@ def _downwards(extents: np.ndarray, column: Column) -> np.ndarray:
 def _blow_count(column: Column, index: int, cell: str) -> tuple[float, bool]:
     """One cell's N, and whether the test was stopped, so that this is only a lower bound."""
     text = unicodedata.normalize("NFKC", cell).casefold().removeprefix("n").strip(" =")
+    text = _WITH_DETAIL.sub("", text)
+    if match := _WHOLE_DRIVE.fullmatch(text) or _QUARTERS.fullmatch(text):
+        return sum(map(int, match[1].split(","))), False
     if (number := as_number(text.replace(",", "."), ".")) is not None and not number < 0:
         return number, False
     if text in ("woh", "wor", "wh", "wr"):  # it sank under the weight of the hammer or the rods
@@ -143,7 +151,9 @@ def _blow_count(column: Column, index: int, cell: str) -> tuple[float, bool]:
         return REFUSAL, True
     if (match := _INCREMENTS.fullmatch(text)) and int(match[1]) < REFUSAL:
         return int(match[1]) + int(match[2]), False
-    if match := _STOPPED.fullmatch(text):
+    # A few blows with no unit or sign, as in "4/5", may be a test that lacks an increment.
+    match = _STOPPED.fullmatch(text)
+    if match and (re.search(r"[^\d\s,/-]", text) or int(match[1]) >= REFUSAL):
         return max(int(match[1]), REFUSAL), True
     raise column.fault(index, f"'{cell[:40]}' is not a blow count, such as 12, >50 or 50/75mm")
 

@@ -41,6 +41,7 @@ def test_every_form_gives_the_same_layers(tmp_path, text):
         ("10", 10),
         ("N=10", 10),
         ("3/4/6", 10),
+        *((cell, 10) for cell in ["10/300mm", "10/30 cm", '"1,2/2,2,3,3"', '"N=10 (1,2/2,2,3,3)"']),
         ("0", 1),
         ("WOH", 1),
         ("72", 72),
@@ -53,6 +54,11 @@ def test_blow_counts_become_speeds(tmp_path, cell, blows):
     assert found.vs[-1] == pytest.approx({1: 97, 10: 199.9, 50: 331.3, 72: 371.5}[blows], abs=0.1)
     assert "Imai and Tonouchi" in found.notes[0]
     assert len(found.notes) == 1 + (blows == 50)
+
+
+def test_two_increments_are_no_stopped_test(tmp_path):
+    with pytest.raises(InputError, match="'4/5' is not a blow count"):
+        read(tmp_path, "Depth,SPT N\n1.5,4\n3,4/5")
 
 
 ROWS = "top,vs\n0,120\n3,200\n9,900"
