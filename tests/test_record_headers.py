@@ -121,6 +121,63 @@ def test_a_delay_after_the_blow_is_a_pre_trigger(tmp_path, delay, lead, start):
         assert read(path, delay=delay).start == pytest.approx([delay] * 6)
 
 
+@pytest.mark.parametrize("in_blocks", [False, True])
+@pytest.mark.parametrize("dead", [0, 7, 8])
+def test_a_dead_trace_moves_no_other_component(tmp_path, in_blocks, dead):
+    traces = np.array([[factor * trace for factor in (1, 2, 3)] for trace in SIX])
+    codes = np.tile([17, 16, 15], (6, 1))
+    codes.flat[dead] = 2
+    expected = (traces * (codes != 2)[..., None]).reshape(18, -1)
+    if in_blocks:
+        traces = traces.swapaxes(0, 1)
+        codes = codes.T
+    path = segy(tmp_path / "a.sgy", traces.reshape(18, -1), trace_identification_code=codes.ravel())
+    found = read(path)
+    assert found.samples == pytest.approx(expected)
+    assert [sensor.azimuth for sensor in found.sensors] == AROUND.repeat(3).tolist()
+
+
+def test_a_dead_trace_in_no_order_of_components_is_refused(tmp_path):
+    path = segy(tmp_path / "a.sgy", SIX, trace_identification_code=[15, 17, 2, 15, 15, 17])
+    with pytest.raises(InputError, match="dead traces whose components"):
+        read(path)
+
+
+def test_sensors_may_have_an_odd_code_beside_a_time_break(tmp_path):
+    codes = [4, *[-1] * 6]
+    check_ring(read(segy(tmp_path / "a.seg", [SIX[0], *SIX], trace_identification_code=codes)))
+
+
+@pytest.mark.parametrize("name", ["a.sgy", "a.su"])
+def test_padding_is_passed_over_and_a_lost_trace_is_not(tmp_path, name):
+    content = (path := segy(tmp_path / name, SIX)).read_bytes()
+    stanza = "((SEG: EndText))".ljust(3200)
+    for ending in (bytes(100), bytes(4096), stanza.encode(), stanza.encode("cp500")):
+        path.write_bytes(content + ending)
+        check_ring(read(path))
+    path.write_bytes(content[: -SIX[0].nbytes - 100])
+    with pytest.raises(InputError, match="cut short"):
+        read(path)
+
+
+def test_seg2_directions_give_components(tmp_path):
+    traces = [factor * trace for trace in SIX for factor in (2, 3, 1)]
+    check_ring(read(seg2(tmp_path / "a.sg2", traces, REGISTRATION_DIRECTION=[*"XYZ" * 6])))
+
+
+def test_uneven_places_on_a_line_are_no_recorders_defaults(tmp_path):
+    places = {"RECEIVER_LOCATION": [0, 2, 4, 8, 10, 12], "SOURCE_LOCATION": -2}
+    with pytest.raises(InputError, match=r"unevenly.*`azimuths`"):
+        read(seg2(tmp_path / "a.sg2", SIX, **places))
+
+
+def test_notes_beside_a_recorders_files_are_no_records(tmp_path):
+    (notes := tmp_path / "field notes.txt").write_text("Rain from 10:00.")
+    assert gather([tmp_path]) == [[notes]]
+    seg2(tmp_path / "1.dat", SIX)
+    check_ring(read(tmp_path))
+
+
 def test_codes_mark_dead_and_auxiliary_traces(tmp_path):
     traces = [SIX[0], *SIX]
     types = ["UPHOLE", "SEISMIC_DATA", "SEISMIC_DATA", "DEAD", *["SEISMIC_DATA"] * 3]

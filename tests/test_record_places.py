@@ -90,12 +90,19 @@ def test_a_dead_sensor_keeps_its_place(tmp_path, stem, row):
         (named("s", [*SIX, 0 * COUNT]), "no blow on channel s7"),
         (named("ch", [*SIX, 1e-3 * NOISE, 1e-3 * NOISE[::-1]]), "no blow on channel ch7, ch8"),
         (named("ch", [*SIX[:3], 0 * COUNT, *SIX[3:]]), "no blow on channel ch4"),
-        (silenced(list(zip("abcdfg", SIX, strict=True)), 2), "no blow on channel c,"),
+        (silenced(list(zip("abcdef", SIX, strict=True)), 2), "no blow on channel c,"),
         ([*named(), ("ref", NOISE)], "ref beside its numbered channels"),
         ([*named(), ("s3", NOISE)], "repeats a sensor's name"),
         (named("s", [*SIX, SIX[0]]), "the same samples on two channels"),
         (named()[1:], "skips some numbers"),
         ([(f"{name}_z", trace) for name, trace in named() if name != "s3"], "skips some numbers"),
+        (named("ch", [*SIX[:3], 0 * COUNT, 0 * COUNT, *SIX[3:]]), "no blow on channel ch4, ch5"),
+        (named()[1::2], "skips some numbers"),
+        (list(zip("ABDFG", SIX, strict=False)), "skips some letters"),
+        ([(f"geo {at}", one) for at, one in zip("ACBDFG", SIX, strict=True)], "out of order"),
+        ([(f"{at + 30}°", one) for at, one in zip(AROUND, SIX, strict=True)], "by angles"),
+        ([(f"{at // 2}deg", one) for at, one in zip(AROUND, SIX, strict=True)], "by angles"),
+        (named("s", [SIX[0], np.where(COUNT == 9, -9999, SIX[1]), *SIX[2:]]), "spike.* s2"),
         (list(zip("NESW", SIX, strict=False)), "by the compass"),
     ],
 )
@@ -117,6 +124,17 @@ def test_a_layouts_count_settles_which_channels_are_spare(tmp_path, columns):
     found = read(tmp_path, columns, f"azimuths = {AROUND}")
     assert found.samples == pytest.approx(SIX, abs=1e-5)
     assert found.placed_by == "layout"
+
+
+@pytest.mark.parametrize("names", ["ABCDEF", [f"{at}°" for at in AROUND]])
+def test_letters_in_order_and_even_angles_are_a_ring(tmp_path, names):
+    found = read(tmp_path, list(zip(names, SIX, strict=True)))
+    assert [sensor.azimuth for sensor in found.sensors] == AROUND
+
+
+def test_a_layouts_count_cannot_settle_silent_inputs_at_both_ends(tmp_path):
+    with pytest.raises(InputError, match=r"list each \[\[channel"):
+        read(tmp_path, named("ch", [0 * COUNT, *SIX[:5], 0 * COUNT]), f"azimuths = {AROUND}")
 
 
 def test_a_sensors_column_of_words_is_a_dead_sensor(tmp_path):

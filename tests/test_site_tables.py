@@ -115,3 +115,22 @@ def test_a_force_table_lists_its_other_columns(tmp_path):
 )
 def test_units_of_motion_in_any_spelling(unit, expected):
     assert units.motion(unit) == expected
+
+
+@pytest.mark.parametrize(
+    "text, words",
+    [
+        ("pile,x,y,units\nA,10,20,ft", "mentions ft"),
+        ("Coordinates in feet\npile,x,y\nA,10,20", "mentions feet"),
+        ("pile,x,y,coordinate system\nA,10,20,EPSG:2263", "--crs"),
+        ("pile,x,y,brg\nA,10,20,45", "give one column bearing"),
+    ],
+)
+def test_a_unit_or_a_bearing_that_is_stated_elsewhere_is_refused(tmp_path, text, words):
+    with pytest.raises(InputError, match=words):
+        read_site(write(tmp_path, text))
+
+
+def test_a_blank_bearing_is_noted(tmp_path):
+    site = read_site(write(tmp_path, "pile,x,y,unit,bearing\nA,0,0,m,10\nB,9,0,m,"))
+    assert "row 3 has no bearing" in site.notes[0]

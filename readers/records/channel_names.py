@@ -1,6 +1,7 @@
 """What channels' names say: which sensor each belongs to, its direction, and its number."""
 
 import re
+import string
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
@@ -23,6 +24,7 @@ _HORIZONTALS = {
 _SEED_CODE = re.compile(r"[a-z][hlnp][zrtne]")
 _INPUTS = {"", "c", "ch", "chan", "channel", "ai", "in", "input", "tr", "trace", "col", "column"}
 _INPUTS |= {"通道", "道"}
+_ANGLE_WORDS = {"az", "azimuth", "angle", "deg", "degrees", "度"}
 _COMPASS = {"n", "e", "s", "w", "north", "east", "south", "west", "东", "南", "西", "北"}
 
 
@@ -91,3 +93,21 @@ def is_recorder_input(name: str) -> bool:
 
 def are_compass_points(names: Sequence[str]) -> bool:
     return len(_COMPASS.intersection(word for name in names for word in _words(name))) >= 3
+
+
+def are_angles(names: Sequence[str]) -> bool:
+    """Whether names such as "30°" or "az30" give the sensors' own azimuths."""
+    return all("°" in name or _ANGLE_WORDS.intersection(_words(name)) for name in names)
+
+
+def skip_letters(names: Sequence[str]) -> bool:
+    """Whether names differ only in a letter, as "geo A" and "geo C" do, and not in its order."""
+    varying = [one for one in zip(*map(_words, names), strict=False) if len(set(one)) > 1]
+    if len(varying) != 1 or not all(re.fullmatch("[a-z]", word) for word in varying[0]):
+        return False
+    return "".join(varying[0]) not in string.ascii_lowercase
+
+
+def nth_of_each(directions: Sequence[str]) -> list[str]:
+    """Names for the sensors of unnamed channels: the second vertical and radial are of "2"."""
+    return [str(directions[: row + 1].count(one)) for row, one in enumerate(directions)]

@@ -1,5 +1,6 @@
 """From the paths that a user gives to records."""
 
+import logging
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from karstwave.errors import InputError
 from karstwave.readers.records.arranging import arrange
+from karstwave.readers.records.channel_names import listed
 from karstwave.readers.records.formats import binary_format
 from karstwave.readers.records.layout import Layout
 from karstwave.readers.records.record import Record, Traces
@@ -17,6 +19,8 @@ from karstwave.readers.records.solved import read_solved
 from karstwave.readers.records.stations import Span, lone_sensor, read_stations
 from karstwave.readers.records.tabular import read_tabular
 from karstwave.readers.sheets import TEXT_SUFFIXES, WORKBOOK_SUFFIXES
+
+_log = logging.getLogger("karstwave")
 
 MOST_FILES = 50_000
 _MOST_INTERLEAVED = 200  # blows whose files may be mixed, as when they are named by station first
@@ -43,6 +47,13 @@ def _files(path: Path, besides: set[Path]) -> list[Path]:
     ]
     if not found:
         raise InputError(f"{path} holds no records")
+    texts = [file for file in found if file.suffix.lower() == ".txt" and not binary_format(file)]
+    if texts and any(map(binary_format, found)):
+        _log.warning(
+            "Warning: not read, as notes beside a recorder's files: %s. Name any that is a record.",
+            listed([file.name for file in texts]),
+        )
+        return [file for file in found if file not in texts]
     return found
 
 

@@ -13,7 +13,7 @@ MOST_BYTES = 200_000_000
 
 _SUFFIXES = {
     **dict.fromkeys([".sg2", ".seg2"], "SEG-2"),
-    **dict.fromkeys([".sgy", ".segy"], "SEG-Y"),
+    **dict.fromkeys([".sgy", ".segy", ".seg"], "SEG-Y"),
     **dict.fromkeys([".mseed", ".miniseed", ".msd", ".ms", ".seed"], "miniSEED"),
     ".su": "Seismic Unix",
     ".sac": "SAC",

@@ -11,6 +11,7 @@ from karstwave.readers.records.arrivals import are_equidistant, centred, strengt
 
 ASK_FOR_SHOT = "give its `record` and `position` in a [[shot]] table of a --layout file"
 _STRAIGHT = 0.05  # a line's width, as a share of its length
+_EVEN = 0.2  # of a spacing, which rounding may change
 _FAR = 2.5  # spacings between the loudest sensor and the one nearest to the source
 _LOUDER = 1.3  # times
 _FEWEST_ON_A_LINE = 6  # live sensors that can show where the blow was
@@ -107,6 +108,13 @@ def placed_by_headers(
         source = None if source is None else (source - origin) / direction
         distances = np.abs(along - (along.min() if source is None else source))
         if live.sum() >= 3 and are_equidistant(traces[live], distances[live]):
+            steps = np.diff(along)
+            if np.ptp(steps) > _EVEN * np.abs(steps).mean():  # as no recorder's defaults are
+                doubt = (
+                    "has its sensors unevenly along a line in its headers, but all hear the blow "
+                    "at once, as on a ring; give their `azimuths` in a --layout file"
+                )
+                return Placing(distances, doubt=doubt)
             note = (
                 "The headers put the sensors on a line, but all hear the blow at once, as on a "
                 "ring. So those places were taken for the recorder's defaults, and not used."

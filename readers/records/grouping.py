@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -11,15 +12,18 @@ from karstwave.readers.names import key_of
 from karstwave.readers.records.arrivals import is_pulse, is_ramp, silent, strengths
 from karstwave.readers.records.channel_names import (
     DIRECTIONS,
+    are_angles,
     are_compass_points,
     is_recorder_input,
     listed,
     numbers_of,
+    skip_letters,
     split_directions,
 )
 from karstwave.readers.records.record import Traces
 
 ASK_FOR_PLACES = "give their `azimuths` or `offsets`, or list each [[channel]], in a --layout file"
+_USUALLY_DEAD = 0.1  # of the sensors, at most
 
 
 @dataclass(frozen=True)
@@ -162,11 +166,13 @@ def matching(stations: list[Station], count: int) -> list[Station] | None:
     """The `count` stations that a layout's list of places can only mean, if there are such."""
     likely = without_spares(stations)
     series = [one for one in stations if one.number is not None]
+    # With silent inputs at both ends, the first may be a dead sensor or a spare.
+    starts_clearly = not any(one.is_silent and is_recorder_input(one.name) for one in likely[:1])
     choices = [
         series,
         likely,
         [one for one in series if not one.is_signal],
-        likely[:count] if all(one.is_silent for one in likely[count:]) else [],
+        likely[:count] if starts_clearly and all(one.is_silent for one in likely[count:]) else [],
         [one for one in likely if not one.is_silent],
     ]
     return next((choice for choice in choices if len(choice) == count), None)
@@ -177,6 +183,7 @@ def doubt_from_silence(names: Sequence[str], unheard: Collection[str]) -> str | 
 
     Spare inputs come first or last, and rings of an odd number of sensors are rare. So a silent
     channel keeps its place between live ones, or if its name and the count both say it is a sensor.
+    Many silent inputs, some side by side, may be the unused end of a bank of sockets.
     """
     quiet = [name for name in names if name in unheard]
     if not quiet or len(quiet) == len(names):
@@ -184,7 +191,9 @@ def doubt_from_silence(names: Sequence[str], unheard: Collection[str]) -> str | 
     numbers = numbers_of(names)
     inner = names[0] not in unheard and names[-1] not in unheard
     if is_recorder_input(names[0]):
-        is_sure = inner and len(names) % 2 == 0
+        is_bank = any(one in unheard and other in unheard for one, other in pairwise(names))
+        is_bank &= len(quiet) > _USUALLY_DEAD * len(names)
+        is_sure = inner and len(names) % 2 == 0 and not is_bank
     else:
         is_first = quiet == [names[0]] and numbers.get(names[0]) == 1
         completes = len(quiet) == 1 and len(names) % 2 == 0 and (is_first or len(names) >= 6)
@@ -207,17 +216,24 @@ def _doubt_from_names(traces: Traces, stations: list[Station], used: list[Statio
         return f"has {listed(strays)} beside its numbered channels"
     if not numbers and are_compass_points(names):
         return f"names its channels by the compass ({listed(names)})"
+    if not numbers and skip_letters([one.name for one in used]):
+        return f"skips some letters, or has them out of order ({listed(names)})"
+    if numbers and are_angles(names):
+        is_even = np.allclose(numbers, np.arange(len(numbers)) * 360 / len(numbers), atol=1)
+        return None if is_even else f"names its channels by angles ({listed(names)})"
     if traces.stations and not numbers and keys != sorted(keys, key=str):
         return f"has stations with no numbers, and in no order ({listed(names)})"
     others = [*(traces.channels[row] for row in traces.auxiliary), *(one.name for one in stations)]
     has_first = 1 in numbers_of(others).values() or any(one.number == 1 for one in stations)
-    steps = set(np.diff(numbers))
+    steps: set[int] = set(np.diff(numbers).tolist())
     starts_late = steps == {1} and 1 < numbers[0] <= len(numbers) / 2 + 1 and not has_first
+    # s2, s4 and s6 are every other sensor of a ring, and s10, s20 and s30 are a whole one.
+    starts_late |= len(steps) == 1 and 1 < numbers[0] <= min(steps) < 10
+    signals = [one.name for one in stations if one.is_signal and one.number is not None]
+    if signals and (len(used) % 2 or len(steps) > 1):
+        return f"has only a pulse, a spike or a ramp on channel {listed(signals)}"
     if len(steps) > 1 or starts_late:
         return f"skips some numbers ({listed(names)})"
-    signals = [one.name for one in stations if one.is_signal and one.number is not None]
-    if signals and len(used) % 2:
-        return f"has only a pulse or a ramp on channel {listed(signals)}"
     return None
 
 

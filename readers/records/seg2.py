@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from karstwave.errors import InputError
+from karstwave.readers.records.channel_names import direction_of, nth_of_each
 from karstwave.readers.records.formats import opened
 from karstwave.readers.records.layout import Layout
 from karstwave.readers.records.record import (
@@ -119,6 +120,10 @@ def read_seg2(path: Path, layout: Layout) -> list[Traces]:
         if layout.delay is None:
             raise
         delays = [0] * len(headers)
+    directions = [direction_of(one.get("REGISTRATION_DIRECTION", "")) for one in headers]
+    directions = [one * (row not in auxiliary) for row, one in enumerate(directions)]
+    if len(set(directions) - {""}) < 2 or directions.count("") > len(auxiliary):
+        directions = []
     traces = Traces(
         path.name,
         path,
@@ -127,6 +132,8 @@ def read_seg2(path: Path, layout: Layout) -> list[Traces]:
         np.array(delays, float),
         one_interval(path.name, _intervals(used, path.name, layout), layout.interval),
         ("",) * len(headers),
+        stations=tuple(nth_of_each(directions)),
+        directions=tuple(directions),
         auxiliary=auxiliary,
         geometry=_geometry(headers),
     )

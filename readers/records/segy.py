@@ -6,6 +6,7 @@ and at dates that they cannot parse.
 
 import io
 import itertools
+import re
 from collections import Counter
 from operator import attrgetter
 from pathlib import Path
@@ -14,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from karstwave.errors import InputError
+from karstwave.readers.records.channel_names import nth_of_each
 from karstwave.readers.records.formats import opened
 from karstwave.readers.records.layout import Layout
 from karstwave.readers.records.plane import metres_a_degree
@@ -25,6 +27,8 @@ _FILE_HEADERS = 3600
 _TRACE_HEADER = 240
 _IEEE = 5  # the code of Seismic Unix's only sample format
 _MOST_TRACES = 100_000
+# What may follow the last trace: padding to a block's end, or a trailer's stanza in either code.
+_ENDING = re.compile(rb"[\0\x1a\s]*+\Z|\(\([ -~]{8}|MM[\x40-\xf9]{8}")
 _TIME_SCALARS = {10**power * sign for power in range(5) for sign in (1, -1)}
 
 # Trace identification codes.
@@ -51,10 +55,14 @@ def _walk(content: bytes, at: int, order: str, code: int, usual: int) -> list[_T
     width = formats.DATA_SAMPLE_FORMAT_SAMPLE_SIZE[code]
     unpack = formats.DATA_SAMPLE_FORMAT_UNPACK_FUNCTIONS[code]
     found: list[_Trace] = []
-    while at + _TRACE_HEADER <= len(content):
+    is_blank = False  # after a header of zeros, more zeros may be a dead trace
+    while at < len(content) and (is_blank or not _ENDING.match(content, at)):
+        if at + _TRACE_HEADER > len(content):
+            return None
         header = SEGYTraceHeader(content[at : at + _TRACE_HEADER], order)
         count = header.number_of_samples_in_this_trace or usual
         first = at + _TRACE_HEADER
+        is_blank = not any(content[at:first])
         at = first + width * count
         if count < 1 or at > len(content):
             return None
@@ -147,10 +155,34 @@ def _geometry(headers: list[Any], metres: float) -> Geometry:
     return Geometry(receivers, metres * source, doubt=doubt)
 
 
+def _directions(codes: list[int], auxiliary: dict[int, str]) -> list[str] | None:
+    """Each trace's direction, or "". None if a dead one's is unknown, which would shift the rest.
+
+    A dead trace's code replaces its direction's, so that is found from the others' order.
+    """
+    directions = [_DIRECTIONS.get(code, "") for code in codes]
+    kinds = len(set(directions) - {""})
+    if set(directions) <= {"", "vertical"}:
+        return [""] * len(codes)
+    rows = [row for row in range(len(codes)) if row not in auxiliary]
+    if not any(codes[row] in _DEAD for row in rows):
+        return directions
+    in_turn = [rows[first::kinds] for first in range(kinds)]
+    in_blocks = [block.tolist() for block in np.array_split(rows, kinds)]
+    for groups in () if len(rows) % kinds else (in_turn, in_blocks):
+        known = [{directions[row] for row in group} - {""} for group in groups]
+        if all(len(one) == 1 for one in known):
+            found = {
+                row: min(one) for group, one in zip(groups, known, strict=True) for row in group
+            }
+            return [found.get(row, "") for row in range(len(codes))]
+    return None
+
+
 def _stations(headers: list[Any], directions: list[str]) -> list[str]:
     """Each trace's sensor: the nth of its direction, or its channel in the field record."""
     if any(directions):
-        return [str(directions[: row + 1].count(one)) for row, one in enumerate(directions)]
+        return nth_of_each(directions)
     numbers = [one.trace_number_within_the_original_field_record for one in headers]
     return [str(number if min(numbers) > 0 else row) for row, number in enumerate(numbers, 1)]
 
@@ -166,9 +198,16 @@ def _shot(traces: list[_Trace], path: Path, part: str, about: Any, layout: Layou
     if len(set(codes)) > 1:  # one code for all is a program's default
         samples[np.isin(codes, _DEAD)] = 0
         auxiliary = {row: _AUXILIARY[code] for row, code in enumerate(codes) if code in _AUXILIARY}
-    directions = [_DIRECTIONS.get(code, "") for code in codes]
-    if set(directions) - {""} == {"vertical"}:
-        directions = [""] * len(codes)
+    if len(auxiliary) == len(codes):  # then the commonest code is the sensors'
+        commonest = max(codes, key=codes.count)
+        auxiliary = {row: kind for row, kind in auxiliary.items() if codes[row] != commonest}
+    directions = _directions(codes, auxiliary)
+    if directions is None and not layout.channel:
+        raise InputError(
+            f"{name} has dead traces whose components cannot be told from the others' order; "
+            "list each [[channel]] in a --layout file"
+        )
+    directions = directions or [_DIRECTIONS.get(code, "") for code in codes]
 
     usual = about.sample_interval_in_microseconds if about else 0
     # Whatever its name says, this field is in microseconds.

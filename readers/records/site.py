@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
@@ -9,19 +10,21 @@ import numpy as np
 
 from karstwave.errors import InputError
 from karstwave.readers.names import key_of
+from karstwave.readers.records.channel_names import listed
 from karstwave.readers.records.files import gather
 from karstwave.readers.records.plane import Plane, read_positions
 from karstwave.readers.tables import Column, Table, read_table
-from karstwave.readers.units import DEGREES, in_units
+from karstwave.readers.units import DEGREES, METRES, in_units, size_of
 
 _log = logging.getLogger("karstwave")
 
 EAST = 90.0  # the bearing of a ring's +x, where none is given
+_IN_FEET = re.compile(r"(?i)\b(?:feet|ft|ftUS)\b")
 _MEANINGFUL = {
-    "bearing|azimuth|heading|orientation|rotation|angle|direction|方位|方向|角度": (
+    "bearing|azimuth|heading|orientation|rotation|angle|direction|^(azi?|brg)$|方位|方向|角度": (
         "give one column bearing, of the ring's +x, clockwise from north"
     ),
-    "^(crs|epsg|srid)": "name the system with --crs",
+    "^(crs|epsg|srid|projection|coord\\w*system|坐标系)": "name the system with --crs",
     "^(layout|polarity|sign|delay)$": "give it in a --layout file, which holds for every pile",
 }
 
@@ -55,13 +58,31 @@ def _bearings(table: Table) -> tuple[np.ndarray, Column | None, tuple[str, ...]]
     column = table.find("bearing", "方位角", "azimuth", "heading")
     if column is None:
         return np.full(len(table), EAST), None, ()
-    bearings = np.nan_to_num(in_units(column, DEGREES, allow_missing=True), nan=EAST)
+    given = in_units(column, DEGREES, allow_missing=True)
+    bearings = np.nan_to_num(given, nan=EAST)
     if (wrong := np.abs(bearings) > 360.01).any():
         raise column.fault(
             int(wrong.argmax()), "this is over a full turn; name its unit, as in 'bearing (gon)'"
         )
     note = f"{table.source}: '{column.name}' was read as the bearing, clockwise from north."
-    return bearings, column, (note,) * (key_of(column.name) == "azimuth")
+    notes = (note,) * (key_of(column.name) == "azimuth")
+    if blank := [str(row) for row, one in zip(table.rows, given, strict=True) if np.isnan(one)]:
+        notes += (f"{table.source}: row {listed(blank)} has no bearing, so {EAST:g} was used.",)
+    return bearings, column, notes
+
+
+def _check_unit(table: Table, axis: Column, plane: Plane) -> None:
+    """Raises InputError if coordinates were taken as m, and a title or a column says otherwise."""
+    if axis.unit or plane.crs or plane.unit != "m":
+        return
+    column = table.find("units", "unit", "单位")
+    titles = [word for line in table.preamble for word in _IN_FEET.findall(line)]
+    for word in [*titles, *(column.texts() if column else ())]:
+        if size_of(word, METRES) not in (None, 0, 1):
+            raise InputError(
+                f"{table.source} mentions {word}, and its coordinates have no unit; head them "
+                f"as in '{axis.name} ({word})' or '{axis.name} (m)'"
+            )
 
 
 def read_site(path: Path, encoding: str | None = None, crs: str | None = None) -> Site:
@@ -75,6 +96,7 @@ def read_site(path: Path, encoding: str | None = None, crs: str | None = None) -
     if (names := names or files) is None:
         raise InputError(f"{table.source} needs a column record or pile; {table.contents()}")
     positions, plane, axes, on_places = read_positions(table, crs)
+    _check_unit(table, axes[0] if axes[0].unit else axes[1], plane)
     bearings, turned, on_bearings = _bearings(table)
     meaningful = {
         pattern: advice for pattern, advice in _MEANINGFUL.items() if not (crs and "crs" in pattern)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from karstwave.errors import InputError
-from karstwave.readers.records.channel_names import direction_of, listed
+from karstwave.readers.records.channel_names import direction_of, listed, nth_of_each
 from karstwave.readers.records.formats import binary_format, opened
 from karstwave.readers.records.layout import Layout
 from karstwave.readers.records.record import Traces, check_size, one_interval, side_by_side
@@ -134,7 +134,7 @@ def read_stations(paths: list[Path], layout: Layout) -> list[Traces]:
             for station, one in zip(names, headers, strict=True)
         ]
     if not any(one.station for one in headers) and any(directions):
-        stations = [str(directions[: row + 1].count(one)) for row, one in enumerate(directions)]
+        stations = nth_of_each(directions)
     trigger = min(map(_trigger, traces))
     record = Traces(
         name,
