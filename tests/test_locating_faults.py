@@ -113,3 +113,13 @@ def test_a_site_in_feet_stays_in_feet(run, tmp_path):
     assert collection["features"][0]["geometry"]["coordinates"] == expected
     assert collection["crs"]["properties"]["name"].endswith("EPSG::2263")
     assert "Easting (US survey foot)" in (tmp_path / "out/report.html").read_text()
+
+
+def test_undeclared_components_are_named(run, tmp_path):
+    file = write_csv(tmp_path / "a.csv", record(channels=THREE, noise=0.02))
+    assert "`components`" in located(run, file).values[0]["reason"]
+
+
+def test_a_short_pre_trigger_with_the_wrong_sign_is_named(run, tmp_path):
+    file = write_csv(tmp_path / "a.csv", record(time=TIME - 0.01, noise=0.02))
+    assert "`delay = -0.01`" in located(run, file, layout="delay = 0.01").values[0]["reason"]

@@ -24,6 +24,7 @@ _UNDECLARED = (
     "If it is from geophones, give their `natural_frequency` in a layout file, and `polarity = -1` "
     "if down is positive"
 )
+_TRIGGER_ERROR = 0.003  # s; a delay of less would fit with either sign
 _HEARD = 0.5  # correlation with the other channels' fit, for a channel to be a sensor at all
 
 
@@ -72,8 +73,23 @@ def _objection(record: Record, atlas: Atlas) -> str | None:
     return None
 
 
+def _has_components(record: Record) -> bool:
+    """Whether "vertical" channels are like their second or third neighbours, and not the next."""
+    if any(sensor.component != "vertical" for sensor in record.sensors) or len(record.sensors) < 6:
+        return False
+    swing = centred(record.samples)
+    swing /= np.linalg.norm(swing, axis=1, keepdims=True).clip(1e-300)
+    nearest, *farther = (np.median((swing[gap:] * swing[:-gap]).sum(axis=1)) for gap in (1, 2, 3))
+    return bool(nearest < _HEARD < max(farther))
+
+
 def _hint(record: Record, channels: Channels, atlas: Atlas, sigma: float) -> str | None:
     """What looks amiss in how the record was read, and filtered with `sigma` (s)."""
+    if _has_components(record):
+        return (
+            "Its channels seem to be several to a sensor: if so, give their `components` in a "
+            "layout file"
+        )
     simulated = np.abs(atlas.traces(None, channels))
     expected = float(atlas.time[simulated.max(axis=0).argmax()])
     if abs(record.loudest - expected) > max(atlas.period / 2, 0.2 * expected):
@@ -81,6 +97,11 @@ def _hint(record: Record, channels: Channels, atlas: Atlas, sigma: float) -> str
             f"Its strongest motion is at {record.loudest:.3g} s, and the simulations' at "
             f"{expected:.3g} s: if its times do not count from first contact, give `delay` in a "
             "layout file"
+        )
+    if (start := float(record.start.min())) > _TRIGGER_ERROR:
+        return (
+            f"It starts {start:.3g} s after first contact: if that is a pre-trigger, give "
+            f"`delay = {-start:.3g}` in a layout file"
         )
     if sigma and is_smooth(record, sigma):
         return "It seems to have had the low-pass already: if so, give --prefiltered"
