@@ -120,6 +120,23 @@ def test_records_with_no_places_and_no_start_are_refused_and_nothing_is_written(
     assert not (tmp_path / "out").exists()
 
 
+def test_a_short_line_is_not_taken_for_a_ring(tmp_path):
+    layout = write_shot(tmp_path / "a.csv", shot(CLAY_ON_ROCK, OFFSETS[:5]))
+    (start := tmp_path / "start.toml").write_text(TINY_CAMPAIGN)
+    with pytest.raises(InputError, match="a line needs 6"):
+        calibrate([tmp_path / "a.csv"], tmp_path, settings(layout=layout, start=start))
+
+
+def test_a_starts_drawn_soil_does_not_override_the_fitted(tmp_path):
+    keys = "soil.youngs_modulus", "source.drop_height"
+    (path := tmp_path / "start.toml").write_text(
+        "".join(f'[[campaign.vary]]\nkey = "{key}"\nbetween = [1, 2]\n' for key in keys)
+    )
+    start = read_start(path)
+    assert [one.key for one in start.scenario.campaign.vary] == ["source.drop_height"]
+    assert "soil.youngs_modulus was left out" in start.notes[0]
+
+
 def test_a_borehole_is_a_start_and_supplies_what_lies_too_deep(tmp_path):
     (log := tmp_path / "log.csv").write_text(BOREHOLE)
     start = Profile.of(read_start(log).scenario.soil)

@@ -68,6 +68,18 @@ def test_rock_below_the_depth_of_investigation_is_neither_found_nor_ruled_out():
     assert estimate.rockhead.value == np.inf and holds(estimate.rockhead, 45)
 
 
+def test_uniform_ground_is_one_layer():
+    uniform = Profile(*np.array([[0], [160], [320], [1800], [0.03]]))
+    assert fit_line([noisy(uniform)]).estimate.profile.vs == pytest.approx([160], rel=0.01)
+
+
+def test_thin_soil_on_rock_is_not_taken_for_an_outcrop():
+    thin = Profile(*np.array([[0, 1.5], [400, 1500], [800, 2800], [1900, 2500], [0.03, 0.01]]))
+    estimate = fit_line([noisy(thin, noise=0.05)]).estimate
+    assert holds(estimate.rockhead, 1.5)
+    assert holds(estimate.interval(lambda profile: profile.mean_vs(10)), thin.mean_vs(10))
+
+
 def test_saturated_peat_has_a_water_table():
     peat = Profile(*np.array([[0, 1, 6], [60, 50, 90], [130, 1400, 1450], [1300] * 3, [0.04] * 3]))
     one = shot(peat, 3 + np.arange(24.0), np.random.default_rng(0), 0.1, duration=1.5)

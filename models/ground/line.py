@@ -23,6 +23,7 @@ _NO_PROFILE = "the records constrain no profile"
 _FEWEST_FREQUENCIES = 5
 _NARROWEST_BAND = 1.5  # highest frequency over lowest
 _BEYOND_RIDGE = 0.7, 1.35  # waveforms tell something at frequencies that have no clear ridge
+_THIN_SOIL = 150.0  # m/s, which may lie unseen by a ridge that follows the rock
 _LEAST_BESIDE_RIDGE = 0.7  # of the power that a gather's own ridge explains
 
 
@@ -115,9 +116,10 @@ def fit_line(shots: Sequence[Shot], start: Profile | None = None) -> LineFit:
         ridge = _checked_ridge(spectra)
         ridges = [pick_ridge(spectra.only(spectra.gather == n)) for n in range(len(gathers))]
         lowest, highest = ridge.frequencies[[0, -1]] * _BEYOND_RIDGE
+        least_speed = min(one.speeds.min(initial=np.inf) for one in [ridge, *ridges])
         search = Search(
             spectra.at((frequencies >= lowest) & (frequencies <= highest)),
-            slowest=0.6 * min(one.speeds.min(initial=np.inf) for one in [ridge, *ridges]),
+            slowest=min(0.6 * least_speed, _THIN_SOIL),
             deepest=0.6 * min(spectra.distances.max(), 100),
         )
         starts = list(starting_layerings(ridge, search.slowest))

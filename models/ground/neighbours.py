@@ -71,7 +71,7 @@ def soil_on_rock(likelihood: Likelihood, speeds: np.ndarray, count: int) -> list
         best
         for dry_share in (0.2, 0.4, 0.7, 1)
         for best in _best_minima(
-            [_on_rock(vs, depth, dry_share) for vs in speeds for depth in np.geomspace(2, 12, 18)],
+            [_on_rock(vs, depth, dry_share) for vs in speeds for depth in np.geomspace(1, 12, 24)],
             likelihood,
             count,
         )

@@ -6,7 +6,8 @@ import numpy as np
 
 from karstwave.features.spectra import Spectra
 from karstwave.models.ground.descent import Fit, descend
-from karstwave.models.ground.layering import Layering
+from karstwave.models.ground.estimate import SPEED_ERROR
+from karstwave.models.ground.layering import ROCK_SPEED, Layering
 from karstwave.models.ground.likelihood import Likelihood
 from karstwave.models.ground.neighbours import neighbours, soil_on_rock
 
@@ -100,10 +101,22 @@ class Search:
             yield Fit(layering, self._coarse)
 
     def _restart_on_rock(self) -> None:
-        """The speed at the surface is known by now, even if all below is a false minimum."""
+        """The surface soil's speed is known by now, even if all below is a false minimum."""
         surface = self._rivals(0)[0].layering.profile.mean_vs(2)
-        trials = soil_on_rock(self._coarse, surface * np.array([0.72, 0.85, 1]), count=3)
+        shares = [0.72, 0.85, 1] if surface < ROCK_SPEED else [0.2, 0.3, 0.45, 0.7]
+        trials = soil_on_rock(self._coarse, surface * np.array(shares), count=3)
         self._pursue([Fit(layering, self._coarse) for layering in trials])
+
+    def _plainest(self, fit: Fit) -> Fit:
+        """Without interfaces whose contrast is within the model's own error."""
+        while len(fit.layering) > 1:
+            profile = fit.layering.profile
+            contrasts = np.abs(np.diff(np.log([profile.vs, profile.vp]))) / [[1], [3]]
+            if contrasts.max(axis=0).min() > SPEED_ERROR:
+                break
+            merged = fit.layering.merged(int(contrasts.max(axis=0).argmin()))
+            fit = self._descend(Fit(merged, self._whole), 5)
+        return fit
 
     def run(self, starts: Iterable[Layering]) -> list[Fit]:
         """Go from the best start to ever better neighbours. Returns credible fits, best first."""
@@ -121,4 +134,5 @@ class Search:
         worst = self._trial_cost(Fit(best.layering, self._coarse)) + 25
         credible = (one.layering for one in dropped if self._trial_cost(one) < worst)
         self._fits += [self._descend(Fit(layering, self._whole), 2) for layering in credible]
-        return self._rivals(12)
+        best, *others = self._rivals(12)
+        return [self._plainest(best), *others]

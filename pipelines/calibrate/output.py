@@ -1,6 +1,7 @@
 """Where `calibrate` writes, replacing only what it wrote and nobody has edited since."""
 
 import json
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,8 +23,9 @@ def _written(out: Path) -> list[str]:
 
 def check_out(out: Path) -> None:
     """Raises InputError if writing to the folder `out` would lose anything."""
-    if any(each.is_file() for each in (out, *out.absolute().parents)):
-        raise InputError(f"--out {out} is a file, or lies under one; choose another folder")
+    nearest = next(each for each in (out, *out.absolute().parents) if os.path.lexists(each))
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(f"--out {out}: {nearest} is no writable folder; choose another folder")
     if RunFolder(out).is_run():
         raise InputError(f"--out {out} is a campaign's run folder; choose another folder")
     for path in (out / name for name in (SCENARIO, VALUES, REPORT)):

@@ -20,6 +20,7 @@ from karstwave.scenario.case import Case
 
 MOST_RECORDS = 2000
 
+_MOST_RINGS = 3
 _LEAST_COVERED = 0.6  # of the scenario's duration
 _WEAK = 0.2  # of the usual strength of a record's channels
 
@@ -43,12 +44,12 @@ def read_all(
     return [record for files in groups for record in read_records(files, *reading)], notes
 
 
-def spans_a_line(record: Record) -> bool:
-    """Whether the sensors are at enough different distances to show a wave's speed."""
+def spans_a_line(record: Record, has_start: bool) -> bool:
+    """Whether the sensors are at so many distances that they are no ring, or few rings."""
     distances = {round(sensor.distance, 1) for sensor in record.sensors if sensor.distance}
-    return len(distances) >= FEWEST_CHANNELS and (
-        record.is_line or max(distances) > 2 * min(distances)
-    )
+    if record.is_line:
+        return len(distances) > (_MOST_RINGS if has_start else 1)
+    return len(distances) >= FEWEST_CHANNELS and max(distances) > 2 * min(distances)
 
 
 def shot_of(record: Record, layout: Layout) -> Shot:

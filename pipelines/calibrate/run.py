@@ -34,10 +34,12 @@ def calibrate(
     check_out(out)
     layout = read_layout(settings.layout_path, settings.encoding)
     path = settings.start_path
+    if path and path.resolve() in (Path(record).resolve() for record in records):
+        raise InputError(f"{path.name} is both a record and the start; save the borehole by itself")
     start = read_start(path, settings.encoding, settings.sheet) if path else None
     blows, notes = read_all([*map(Path, records)], layout, settings)
 
-    kinds = {spans_a_line(blow): blow.name for blow in blows}
+    kinds = {spans_a_line(blow, bool(start)): blow.name for blow in blows}
     if len(kinds) > 1:
         raise InputError(
             f"{kinds[True]} is of a line, and {kinds[False]} is not. Calibrate on the line, and "

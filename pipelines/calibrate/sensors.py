@@ -33,10 +33,12 @@ def sensors_for(profile: Profile, highest: float, scenario: Scenario) -> dict[st
     # A Gaussian low-pass still lets half the amplitude by at 1.4 times its frequency.
     lowpass = 5.0 * round(np.clip(min(vs / _WAVELENGTH, highest / 1.4), *_LOWPASS) / 5)
     clear = 2 * scenario.source.diameter if isinstance(scenario.source, Hammer) else 0
-    sensors = {
+    sensors: dict[str, Any] = {
         "radius": max(float(np.clip(round(1.5 * vs / lowpass), *_RADIUS)), clear),
         "count": scenario.sensors.count,
         "interval": 0.001 if lowpass <= 50 else 0.0005,
         "lowpass": lowpass,
     }
+    if scenario.sensors.other_radii:
+        sensors["other_radii"] = list(scenario.sensors.other_radii)
     return sensors | {"duration": duration_for(profile, sensors, scenario)}

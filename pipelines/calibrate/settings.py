@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from karstwave.pipelines.locate.settings import ReadingSettings
+from karstwave.pipelines.locate.settings import Crs, ReadingSettings
 
 
 class CalibrateSettings(ReadingSettings):
@@ -14,11 +14,7 @@ class CalibrateSettings(ReadingSettings):
         "ground; a line needs none. A scenario's hammer, strengths and campaign are kept.",
     )
     site: str | None = Field(None, description="A table of piles that names their records.")
-    crs: str | None = Field(
-        None,
-        pattern=r"^(?i:epsg):\d+$",
-        description="The system of the site table's coordinates, such as EPSG:32649.",
-    )
+    crs: Crs = None
     prefiltered: bool = Field(
         False, description="Blows on a ring have had the start's low-pass. Otherwise it is applied."
     )

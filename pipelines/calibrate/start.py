@@ -46,10 +46,21 @@ def profile_of(log: Borehole) -> Profile:
     return layering.profile
 
 
+def _without_drawn_soil(name: str, scenario: Scenario) -> Start:
+    """Soil that a campaign draws would override the fitted, and in layers of other numbers."""
+    drawn = [one for one in scenario.campaign.vary if one.key.startswith("soil.")]
+    kept = tuple(one for one in scenario.campaign.vary if one not in drawn)
+    campaign = scenario.campaign.model_copy(update={"vary": kept})
+    notes = [
+        f"campaign.vary of {one.key} was left out, as the soil is now fitted." for one in drawn
+    ]
+    return Start(name, scenario.model_copy(update={"campaign": campaign}), notes=tuple(notes))
+
+
 def read_start(path: Path, encoding: str | None = None, sheet: str | None = None) -> Start:
     """A `sheet` that the file lacks is taken to be the records'. Raises KarstwaveError."""
     if path.is_dir() or path.suffix.lower() == ".toml":
-        return Start(path.name, with_files_read(stored_or_loaded(path, None)))
+        return _without_drawn_soil(path.name, with_files_read(stored_or_loaded(path, None)))
     sheets = map(str.casefold, read_sheets(path) if sheet and is_workbook(path) else ())
     log = read_borehole(path, encoding, sheet if sheet and sheet.casefold() in sheets else None)
     profile = profile_of(log)

@@ -1,8 +1,25 @@
 """The settings of `locate` and `plot`. They become command options and a Prefect form."""
 
+import re
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+
+def _epsg(name: str | None) -> str | None:
+    if name is None:
+        return None
+    if not (match := re.fullmatch(r"(?i)(?:epsg:? ?)?(\d+)", name.strip())):
+        raise ValueError("should be an EPSG code, such as EPSG:32649")
+    return f"EPSG:{match[1]}"
+
+
+Crs = Annotated[
+    str | None,
+    AfterValidator(_epsg),
+    Field(description="The system of the site table's coordinates, such as EPSG:32649."),
+]
 
 
 class ReadingSettings(BaseModel):
@@ -36,11 +53,7 @@ class LocateSettings(ReadingSettings):
         description="A table of each record's pile, with its easting and northing or longitude "
         "and latitude (degrees), for a site map and a list of places to drill.",
     )
-    crs: str | None = Field(
-        None,
-        pattern=r"^(?i:epsg):\d+$",
-        description="The system of the site table's coordinates, such as EPSG:32649.",
-    )
+    crs: Crs = None
     prior: float = Field(
         0.5, gt=0, lt=1, description="Probability of a cavity within reach, before any record."
     )
