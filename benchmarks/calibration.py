@@ -246,7 +246,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=["synthetic", "ring", "field", "timing"])
     parser.add_argument("data", type=Path, nargs="?")
-    parser.add_argument("--first", type=int, default=2000)
+    parser.add_argument("--first", type=int, default=4000)
     parser.add_argument("--count", type=int, default=30)
     parser.add_argument("--peer")
     asked = parser.parse_args()
