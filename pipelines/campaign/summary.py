@@ -42,8 +42,10 @@ def summarise(work: Survey) -> Outcome:
             f"KNN, six sensors, within 2 m: {paper['knn_6_sensors_within_2m']:.1%} by the paper's "
             f"random split, {paper['knn_6_sensors_within_2m_held_out']:.1%} on unseen solves."
         )
-    if recorded := work.scenario.recorded:
-        lines.append(f"Intact traces miss {recorded.name} by {metrics['recorded']['misfit']:.0%}.")
+    if work.scenario.recorded:
+        lines.append(
+            f"The 3D solver misses the field traces by {metrics['recorded']['misfit']:.0%}."
+        )
     counts = folder.status() | {"reused": work.reused, "solved": len(work.to_solve)}
     rates = [
         _hit_rates(trial)
