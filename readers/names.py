@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 _UNIT = (
     r"(?:[kcdmμu]?m|[kmgμu]?(?:pa|n|s|v|g)|ft|in|psi|ksi|hz|t|d|h|min|sec|hours?|days?|gal|deg"
@@ -15,6 +16,11 @@ _NO_UNIT = {"", "-", "--", "—", "/"}
 def key_of(name: str) -> str:
     """A name without its letter case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def listed(names: Sequence[str], most: int = 12) -> str:
+    """Names for a message, cut short."""
+    return ", ".join(names[:most]) + (", ..." if names[most:] else "")
 
 
 def unit_alone(text: str) -> str | None:

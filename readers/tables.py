@@ -18,7 +18,7 @@ from karstwave.errors import InputError
 from karstwave.readers.cells import Cell, Kind, as_text, decimal_marks, kind_of
 from karstwave.readers.columns import Column
 from karstwave.readers.layout import Heading, Layout, find_layout, is_aside, is_blank
-from karstwave.readers.names import key_of, split_unit
+from karstwave.readers.names import key_of, listed, split_unit
 from karstwave.readers.sheets import (
     SPACES,
     Rows,
@@ -31,6 +31,7 @@ from karstwave.readers.sheets import (
 
 __all__ = ["Column", "Table", "read_sheets", "read_table", "read_tables"]
 
+_MOST_NAMED = 20  # columns, in a message
 _HEAD = 80  # lines that show whether a long file is a block of plain numbers
 
 
@@ -103,7 +104,7 @@ class Table:
                         f"{self.source}: column '{column.name}' cannot be used; {advice}, "
                         "and remove or rename this one"
                     )
-        names = ", ".join(column.name for column in left[:20]) + (", ..." if left[20:] else "")
+        names = listed([column.name for column in left], _MOST_NAMED)
         return (f"{self.source}: these columns were not used: {names}.",) if left else ()
 
     def contents(self) -> str:
@@ -111,7 +112,7 @@ class Table:
         if not self.has_header:
             return f"it has no header, so its {len(self.columns)} columns go by number"
         names = [column.name for column in self.columns]
-        return "its columns are " + ", ".join(names[:20]) + (", ..." if names[20:] else "")
+        return f"its columns are {listed(names, _MOST_NAMED)}"
 
     def numbers(
         self, columns: Sequence[Column] | None = None, allow_missing: bool = False

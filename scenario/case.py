@@ -9,12 +9,10 @@ from pydantic import model_validator as rule
 from karstwave.scenario.cavity import THINNEST_WALL, Cavity
 from karstwave.scenario.physics import Hammer, Meshing, Sensors, Source
 from karstwave.scenario.section import Section, digest
-from karstwave.scenario.soil import Soil
+from karstwave.scenario.soil import STRENGTH_KEYS, Soil
 
 # Raise this whenever a change to meshing/ or solver/ changes any ring.
 SOLVER_VERSION = 1
-
-_STRENGTH = {"cohesion", "friction_angle", "dilation_angle"}
 
 
 class Case(Section):
@@ -72,6 +70,6 @@ def _without_idle_strength(value: Any) -> Any:
     if isinstance(value, list) and value and isinstance(value[0], dict):
         return [*map(_without_idle_strength, value)]
     if isinstance(value, dict):
-        idle = _STRENGTH if value.get("model") == "elastic" else set()
+        idle = set(STRENGTH_KEYS) if value.get("model") == "elastic" else set()
         return {key: _without_idle_strength(value[key]) for key in value.keys() - idle}
     return value

@@ -11,6 +11,7 @@ from karstwave.scenario.section import Real, Section, optional
 
 DAMPING_FREQUENCY = 25.0  # Hz, at which `damping_ratio` holds
 THINNEST_LAYER = 0.5  # m
+STRENGTH_KEYS = "cohesion", "friction_angle", "dilation_angle"  # which elastic ground ignores
 
 
 def retardation_time(damping_ratio: Any) -> Any:

@@ -142,6 +142,15 @@ class Green:
         )
 
 
+def inverse_laplace(s: np.ndarray, time: np.ndarray) -> np.ndarray:
+    """The matrix (frequency, time) that turns spectra into traces, as its product's real part.
+
+    `s` has evenly spaced frequencies from 0, and `time` (s) lies within their period.
+    """
+    weights = np.where(s.imag, 2, 1) * s[1].imag / (2 * np.pi)
+    return weights[:, None] * np.exp(np.outer(s, time))
+
+
 def _integral(weights: np.ndarray, integrand: np.ndarray) -> np.ndarray:
     """Real `weights` @ complex `integrand` (frequency, point, ...), as one real product."""
     parts = np.ascontiguousarray(integrand).reshape(*integrand.shape[:2], -1).view(float)

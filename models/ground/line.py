@@ -16,7 +16,7 @@ from karstwave.models.ground.layering import Layering
 from karstwave.models.ground.modes import starting_layerings
 from karstwave.models.ground.neighbours import MOST_LAYERS
 from karstwave.models.ground.posterior import estimate_from
-from karstwave.models.ground.search import Search
+from karstwave.models.ground.search import LayeringSearch
 from karstwave.solver.layered import Profile
 
 _NO_PROFILE = "the records constrain no profile"
@@ -114,10 +114,11 @@ def fit_line(shots: Sequence[Shot], start: Profile | None = None) -> LineFit:
         frequencies = independent_frequencies(gathers)
         spectra = Spectra.of(gathers, frequencies)
         ridge = _checked_ridge(spectra)
-        ridges = [pick_ridge(spectra.only(spectra.gather == n)) for n in range(len(gathers))]
+        own = (spectra.only(spectra.gather == index) for index in range(len(gathers)))
+        ridges = [*map(pick_ridge, own)] if gathers[1:] else [ridge]
         lowest, highest = ridge.frequencies[[0, -1]] * _BEYOND_RIDGE
         least_speed = min(one.speeds.min(initial=np.inf) for one in [ridge, *ridges])
-        search = Search(
+        search = LayeringSearch(
             spectra.at((frequencies >= lowest) & (frequencies <= highest)),
             slowest=min(0.6 * least_speed, _THIN_SOIL),
             deepest=0.6 * min(spectra.distances.max(), 100),

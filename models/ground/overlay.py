@@ -8,7 +8,7 @@ from scipy.ndimage import gaussian_filter1d
 from karstwave.features.conditioning import resample
 from karstwave.features.shots import Gather
 from karstwave.scenario.physics import Sensors
-from karstwave.solver.layered import Green, Profile
+from karstwave.solver.layered import Green, Profile, inverse_laplace
 
 _SAMPLES_A_CYCLE = 12  # of the low-pass's frequency
 _PULSE = 0.05, 0.09  # s before and after its middle
@@ -41,9 +41,9 @@ def _responses(
     period = 1.5 * np.ptp(time)
     s = 4 / period + 2j * np.pi * np.arange(0, 0.5 / sigma, 1 / period)
     hat = interval * (np.sinh(s * interval / 2) / (s * interval / 2)) ** 2  # linear interpolation
-    factors = -(s**2) * hat * np.exp((s * sigma) ** 2 / 2) * np.where(s.imag, 2, 1) / period
+    factors = -(s**2) * hat * np.exp((s * sigma) ** 2 / 2)
     spectra = Green(s, distances, 0.8 * profile.vs.min()).vertical(profile).T * factors
-    return (spectra @ np.exp(np.outer(s, time))).real
+    return (spectra @ inverse_laplace(s, time)).real
 
 
 def overlay(gather: Gather, profile: Profile, band: tuple[float, float]) -> Overlay:

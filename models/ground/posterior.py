@@ -6,14 +6,14 @@ from karstwave.models.ground.descent import Fit
 from karstwave.models.ground.estimate import DRAWS, Estimate, with_model_error
 from karstwave.models.ground.layering import VS, rockhead
 from karstwave.models.ground.likelihood import Comparison
-from karstwave.models.ground.search import Search
+from karstwave.models.ground.search import LayeringSearch
 from karstwave.solver.layered import Profile
 
 _UNSEEN = 4.0  # a change of the cost that the records cannot tell from none
 _TEMPERATURE = 2.0  # divides the log-likelihood, as the search has not seen every rival
 
 
-def _depth_of_investigation(fit: Fit, search: Search) -> float:
+def _depth_of_investigation(fit: Fit, search: LayeringSearch) -> float:
     """The greatest depth below which ground half or twice as fast would have fitted worse, m."""
     layering = fit.layering
 
@@ -36,7 +36,9 @@ def _depth_of_investigation(fit: Fit, search: Search) -> float:
     return float(max(seen, 1.1 * rock if rock < search.deepest else 0))
 
 
-def _draws(fit: Fit, search: Search, count: int, random: np.random.Generator) -> list[Profile]:
+def _draws(
+    fit: Fit, search: LayeringSearch, count: int, random: np.random.Generator
+) -> list[Profile]:
     """From the Gaussian that Laplace's approximation puts round a fit."""
     layering = fit.layering
     covariance = np.linalg.inv(fit.derivatives(search.independence / _TEMPERATURE)[1])
@@ -45,7 +47,7 @@ def _draws(fit: Fit, search: Search, count: int, random: np.random.Generator) ->
     return [with_model_error(layering.moved(draw).profile, random) for draw in draws]
 
 
-def estimate_from(fits: list[Fit], search: Search) -> Estimate:
+def estimate_from(fits: list[Fit], search: LayeringSearch) -> Estimate:
     """The first fit's profile, with draws from all the `fits` in proportion to their evidence."""
     random = np.random.default_rng(0)
     odds = np.array([search.log_posterior(fit) for fit in fits]) / _TEMPERATURE

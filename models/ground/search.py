@@ -26,7 +26,7 @@ _MOST_ROUNDS = 8
 _HEATS = (2, 8), (3, 3)  # steps, and the trials that go on after them
 
 
-class Search:
+class LayeringSearch:
     """Keeps every fit that it finishes, as the rivals of the best show how unsure that is.
 
     Args:

@@ -6,10 +6,8 @@ from typing import Any
 import numpy as np
 
 from karstwave.models.ground.layering import MOST_VP_RATIO, rockhead
-from karstwave.scenario.soil import THINNEST_LAYER, Material, Soil
+from karstwave.scenario.soil import STRENGTH_KEYS, THINNEST_LAYER, Material, Soil
 from karstwave.solver.layered import Profile
-
-_STRENGTH = "cohesion", "friction_angle", "dilation_angle"
 
 
 def materials_at(soil: Soil, profile: Profile) -> list[Material]:
@@ -36,7 +34,9 @@ def soil_keys(profile: Profile, strengths: Sequence[Material]) -> dict[str, Any]
                 "density": round(float(profile.density[index])),
                 "damping_ratio": round(min(float(profile.damping_ratio[index]), 0.25), 4),
                 "model": model,
-                **({} if model == "elastic" else {key: getattr(like, key) for key in _STRENGTH}),
+                **(
+                    {} if model == "elastic" else {key: getattr(like, key) for key in STRENGTH_KEYS}
+                ),
             }
         )
     surface, *below = layers

@@ -11,7 +11,7 @@ import numpy as np
 
 from karstwave.models.ground.adjustment import SCALES
 from karstwave.scenario.case import Case
-from karstwave.solver.layered import Green, Profile
+from karstwave.solver.layered import Green, Profile, inverse_laplace
 from karstwave.solver.solution import COMPONENTS, Solution
 
 
@@ -39,9 +39,8 @@ class Surrogate:
             [("radial", "vertical").index(component) for component in recorded.components],
             np.abs(recorded.distances[:, None] - distances).argmin(axis=1),
         )
-        weights = np.where(self._s.imag, 2, 1) / (2.5 * length)
         samples = recorded.traces.shape[1]
-        self._to_time = weights[:, None] * np.exp(np.outer(self._s, time[:samples]))
+        self._to_time = inverse_laplace(self._s, time[:samples])
 
         traces = solution.acceleration[:, [0, COMPONENTS.index("vertical")]].transpose(1, 0, 2)
         taper = np.ones(len(time))

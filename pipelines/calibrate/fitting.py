@@ -35,7 +35,6 @@ _HEARD = 0.1  # of a spectrum's peak
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    method: str  # "line" or "ring"
     estimate: Estimate
     profile: Profile  # the estimate's, over any deeper layers of the start's
     strengths: list[Material]  # for each of its layers
@@ -45,6 +44,10 @@ class Calibration:
     recorded: Recorded | None  # for the campaign's report
     notes: list[str]
     spectra: Spectra | None = None  # of a line
+
+    @property
+    def method(self) -> str:
+        return "line" if self.spectra else "ring"
 
 
 def _over_start(estimate: Estimate, start: Start) -> tuple[Profile, list[str]]:
@@ -79,7 +82,6 @@ def from_line(records: Sequence[Record], layout: Layout, start: Start | None) ->
         for gather in sorted(fit.gathers, key=lambda one: -len(one.names))[:_MOST_OVERLAYS]
     }
     return Calibration(
-        "line",
         fit.estimate,
         profile,
         materials_at(scenario.soil, profile),
@@ -134,7 +136,6 @@ def from_ring(
     if np.isinf(water_table(profile)):
         notes.append(f"{start.name} has no saturated layer, so no water table was looked for.")
     return Calibration(
-        "ring",
         fit.estimate,
         profile,
         [material for _, material in scenario.soil.strata],

@@ -29,9 +29,8 @@ def read_all(
     paths: Sequence[Path], layout: Layout, settings: CalibrateSettings
 ) -> tuple[list[Record], list[str]]:
     """The records that `paths` or the site table name, and notes on the table."""
+    settings.check_given(paths)
     table = settings.site_path
-    if not paths and not table:
-        raise InputError("give one or more records, or a --site table that names them")
     groups = gather(paths, [table, settings.layout_path, settings.start_path])
     notes: list[str] = []
     if table:
@@ -71,7 +70,7 @@ def shot_of(record: Record, layout: Layout) -> Shot:
         traces = np.array(
             [np.interp(steps - n, steps, one, np.nan) for one, n in zip(traces, late, strict=True)]
         )
-    offsets = [(one.distance or 0) * (-1 if one.azimuth == 180 else 1) for one in sensors.values()]
+    offsets = [sensor.offset for sensor in sensors.values()]
     return Shot(record.name, traces, np.array(offsets), record.interval)
 
 

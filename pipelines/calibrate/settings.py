@@ -4,17 +4,15 @@ from pathlib import Path
 
 from pydantic import Field
 
-from karstwave.pipelines.locate.settings import Crs, ReadingSettings
+from karstwave.pipelines.locate.settings import SiteSettings
 
 
-class CalibrateSettings(ReadingSettings):
+class CalibrateSettings(SiteSettings):
     start: str | None = Field(
         None,
         description="A scenario file, a run folder or a borehole table. Blows on a ring adjust its "
         "ground; a line needs none. A scenario's hammer, strengths and campaign are kept.",
     )
-    site: str | None = Field(None, description="A table of piles that names their records.")
-    crs: Crs = None
     prefiltered: bool = Field(
         False, description="Blows on a ring have had the start's low-pass. Otherwise it is applied."
     )
@@ -22,7 +20,3 @@ class CalibrateSettings(ReadingSettings):
     @property
     def start_path(self) -> Path | None:
         return Path(self.start).expanduser() if self.start else None
-
-    @property
-    def site_path(self) -> Path | None:
-        return Path(self.site).expanduser() if self.site else None

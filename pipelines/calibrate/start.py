@@ -31,14 +31,14 @@ class Start:
 def profile_of(log: Borehole) -> Profile:
     """A log in a few layers, with the usual P speeds, densities and damping."""
     top, vs = np.array([log.tops, log.vs])
-    has_rock = log.rockhead is not None and log.rockhead < _DEEPEST
-    in_soil = (top < min(log.rockhead or np.inf, _DEEPEST)) | (top == 0)
+    soil_base = min(log.rockhead or np.inf, _DEEPEST)
+    in_soil = (top < soil_base) | (top == 0)
     fine = Layering.usual(top[in_soil], vs[in_soil], dry=len(top), thinnest=0)
     layering = Layering.like(fine.profile, MOST_LAYERS - 3)
-    if log.rockhead is not None and has_rock:
+    if log.rockhead is not None and log.rockhead < _DEEPEST:
         rock = vs[~in_soil & (vs >= ROCK_SPEED)]
         layering = layering.over_rock(log.rockhead, np.median(rock) if len(rock) else USUAL_ROCK)
-    if log.water_table is not None and log.water_table < min(log.rockhead or np.inf, _DEEPEST):
+    if log.water_table is not None and log.water_table < soil_base:
         gaps = np.abs(layering.profile.top - log.water_table)
         if gaps.min() < THINNEST_LAYER:
             return layering.drained_to(int(gaps.argmin())).profile

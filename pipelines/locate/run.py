@@ -95,9 +95,8 @@ def _verdicts(tasks: list[_Task], judge: Callable[[_Task], list[Verdict]]) -> It
 
 
 def _tasks(records: Sequence[Path], settings: LocateSettings) -> tuple[list[_Task], Site | None]:
+    settings.check_given(records)
     table = settings.site_path
-    if not records and not table:
-        raise InputError("give one or more records, or a --site table that names them")
     if table and settings.stack:
         raise InputError("with --site, each pile's blows are stacked already; leave out --stack")
     groups = gather(records, [table, settings.layout_path])

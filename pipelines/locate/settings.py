@@ -1,10 +1,13 @@
 """The settings of `locate` and `plot`. They become command options and a Prefect form."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from karstwave.errors import InputError
 
 
 def _epsg(name: str | None) -> str | None:
@@ -13,13 +16,6 @@ def _epsg(name: str | None) -> str | None:
     if not (match := re.fullmatch(r"(?i)(?:epsg:? ?)?(\d+)", name.strip())):
         raise ValueError("should be an EPSG code, such as EPSG:32649")
     return f"EPSG:{match[1]}"
-
-
-Crs = Annotated[
-    str | None,
-    AfterValidator(_epsg),
-    Field(description="The system of the site table's coordinates, such as EPSG:32649."),
-]
 
 
 class ReadingSettings(BaseModel):
@@ -41,23 +37,33 @@ class ReadingSettings(BaseModel):
         return Path(self.layout).expanduser() if self.layout else None
 
 
-class LocateSettings(ReadingSettings):
+class SiteSettings(ReadingSettings):
+    site: str | None = Field(
+        None,
+        description="A table of each record's pile, with its easting and northing or longitude "
+        "and latitude (degrees). From it, `locate` draws a site map and lists places to drill.",
+    )
+    crs: Annotated[str | None, AfterValidator(_epsg)] = Field(
+        None, description="The system of the site table's coordinates, such as EPSG:32649."
+    )
+
+    @property
+    def site_path(self) -> Path | None:
+        return Path(self.site).expanduser() if self.site else None
+
+    def check_given(self, records: Sequence[Path]) -> None:
+        """Raises InputError if neither `records` nor a site table names any."""
+        if not records and not self.site:
+            raise InputError("give one or more records, or a --site table that names them")
+
+
+class LocateSettings(SiteSettings):
     prefiltered: bool = Field(
         False, description="The records have had the run's low-pass. Otherwise it is applied."
     )
     stack: bool = Field(
         False, description="The records are repeated blows on one pile: align and stack them."
     )
-    site: str | None = Field(
-        None,
-        description="A table of each record's pile, with its easting and northing or longitude "
-        "and latitude (degrees), for a site map and a list of places to drill.",
-    )
-    crs: Crs = None
     prior: float = Field(
         0.5, gt=0, lt=1, description="Probability of a cavity within reach, before any record."
     )
-
-    @property
-    def site_path(self) -> Path | None:
-        return Path(self.site).expanduser() if self.site else None

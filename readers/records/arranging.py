@@ -3,8 +3,9 @@
 import numpy as np
 
 from karstwave.errors import InputError
+from karstwave.readers.names import listed
 from karstwave.readers.records.arrivals import main_arrival, strengths
-from karstwave.readers.records.channel_names import DIRECTIONS, listed
+from karstwave.readers.records.channel_names import DIRECTIONS
 from karstwave.readers.records.grouping import labels
 from karstwave.readers.records.layout import Channel, Layout
 from karstwave.readers.records.placing import Placement, place

@@ -28,10 +28,6 @@ _ANGLE_WORDS = {"az", "azimuth", "angle", "deg", "degrees", "度"}
 _COMPASS = {"n", "e", "s", "w", "north", "east", "south", "west", "东", "南", "西", "北"}
 
 
-def listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:12]) + (", ..." if names[12:] else "")
-
-
 def direction_of(word: str) -> str:
     """The direction that a word or a SEED channel code names, or ""."""
     word = word.casefold()

@@ -8,8 +8,8 @@ from itertools import islice
 from pathlib import Path
 
 from karstwave.errors import InputError
+from karstwave.readers.names import listed
 from karstwave.readers.records.arranging import arrange
-from karstwave.readers.records.channel_names import listed
 from karstwave.readers.records.formats import binary_format
 from karstwave.readers.records.layout import Layout
 from karstwave.readers.records.record import Record, Traces

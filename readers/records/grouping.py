@@ -8,14 +8,13 @@ from itertools import pairwise
 import numpy as np
 
 from karstwave.errors import InputError
-from karstwave.readers.names import key_of
+from karstwave.readers.names import key_of, listed
 from karstwave.readers.records.arrivals import is_pulse, is_ramp, silent, strengths
 from karstwave.readers.records.channel_names import (
     DIRECTIONS,
     are_angles,
     are_compass_points,
     is_recorder_input,
-    listed,
     numbers_of,
     skip_letters,
     split_directions,

@@ -70,7 +70,7 @@ class Channel(Section):
         return self.azimuth or 0.0, self.offset
 
 
-class Shot(Section):
+class ShotPosition(Section):
     """Where on a line one record's blow was."""
 
     record: _Name = Field(description="its file's name or stem, or its sheet")
@@ -95,7 +95,7 @@ class Layout(Section):
     )
     components: tuple[Component, ...] = Field((), description="of each sensor, in order")
     channel: tuple[Channel, ...] = ()
-    shot: tuple[Shot, ...] = ()
+    shot: tuple[ShotPosition, ...] = ()
     _notes: tuple[str, ...] = PrivateAttr(())
 
     @rule(mode="after")
@@ -138,7 +138,7 @@ class Layout(Section):
         return self._notes + ("The layout's `damping` needs a `natural_frequency`.",) * idle
 
 
-_LISTS: dict[str, type[Section]] = {"channel": Channel, "shot": Shot}
+_LISTS: dict[str, type[Section]] = {"channel": Channel, "shot": ShotPosition}
 
 
 def read_layout(path: Path | None, encoding: str | None = None) -> Layout:

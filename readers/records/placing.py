@@ -7,8 +7,8 @@ from pathlib import PureWindowsPath
 import numpy as np
 
 from karstwave.errors import InputError
-from karstwave.readers.names import key_of
-from karstwave.readers.records.channel_names import DIRECTIONS, listed
+from karstwave.readers.names import key_of, listed
+from karstwave.readers.records.channel_names import DIRECTIONS
 from karstwave.readers.records.geometry import ASK_FOR_SHOT, Placing, heard_from, placed_by_headers
 from karstwave.readers.records.grouping import (
     ASK_FOR_PLACES,

@@ -54,6 +54,11 @@ class Sensor(NamedTuple):
     component: str
     is_velocity: bool
 
+    @property
+    def offset(self) -> float:
+        """The distance, m, which on a line is negative behind the blow."""
+        return (self.distance or 0) * (-1 if self.azimuth % 360 == 180 else 1)
+
 
 @dataclass(frozen=True, eq=False)
 class Record:
@@ -89,8 +94,7 @@ class Record:
     def channel_places(self) -> list[str]:
         """Each channel's offset on a line, or else its azimuth and any distance, in words."""
         if self.is_line:
-            signed = [(one.distance or 0) * (-1 if one.azimuth else 1) for one in self.sensors]
-            return [f"{offset:z.4g} m" for offset in signed]
+            return [f"{one.offset:z.4g} m" for one in self.sensors]
         return [
             f"{round(one.azimuth, 1) % 360:g}°"
             + ("" if one.distance is None else f" and {one.distance:.4g} m")

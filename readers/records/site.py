@@ -9,8 +9,7 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 
 from karstwave.errors import InputError
-from karstwave.readers.names import key_of
-from karstwave.readers.records.channel_names import listed
+from karstwave.readers.names import key_of, listed
 from karstwave.readers.records.files import gather
 from karstwave.readers.records.plane import Plane, read_positions
 from karstwave.readers.tables import Column, Table, read_table

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from karstwave.errors import InputError
-from karstwave.readers.records.channel_names import direction_of, listed, nth_of_each
+from karstwave.readers.names import listed
+from karstwave.readers.records.channel_names import direction_of, nth_of_each
 from karstwave.readers.records.formats import binary_format, opened
 from karstwave.readers.records.layout import Layout
 from karstwave.readers.records.record import Traces, check_size, one_interval, side_by_side
